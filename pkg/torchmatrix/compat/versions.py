@@ -1,0 +1,52 @@
+"""CUDA, torch and Python versions as people write them. Versions are text: 2.10 is never 2.1."""
+
+import re
+from collections.abc import Iterable
+
+
+def order(version: str) -> tuple[int, ...]:
+    """A sort key: the leading numbers of a version."""
+    match = re.match(r"[0-9]+(?:\.[0-9]+)*", version)
+    return tuple(map(int, match[0].split("."))) if match else ()
+
+
+def nearest(version: str, choices: Iterable[str]) -> str:
+    """The choice closest to `version`; the newer one on a tie."""
+
+    def weight(text: str) -> int:
+        major, minor, patch = (*order(text), 0, 0, 0)[:3]
+        return major * 10_000 + minor * 100 + patch
+
+    return min(choices, key=lambda choice: (abs(weight(choice) - weight(version)), -weight(choice)))
+
+
+def cuda_version(text: str) -> str:
+    """`cu124`, `CUDA 12.4` and `12.4.1` are all `12.4`; `13` is `13.0`."""
+    bare = re.sub(r"^(?:cuda|cu|v)[ _-]?", "", text.strip().lower())
+    if match := re.fullmatch(r"([0-9]{1,2})\.([0-9])(?:\.[0-9]{1,4})?|(1[0-9]|2[0-9]|9)([0-9])", bare):
+        return f"{int(match[1] or match[3])}.{match[2] or match[4]}"
+    if re.fullmatch(r"[12][0-9]", bare):
+        return f"{bare}.0"
+    raise ValueError(f"{text!r} is not a CUDA version; write one like 12.4")
+
+
+def torch_version(text: str) -> str:
+    """`2.6.0`, a series like `2.6`, or a pre-release like `2.17.0a0`."""
+    bare = re.sub(r"^(?:(?:py)?torch(?:==|[ _-])?|v)", "", text.strip().lower())
+    if re.fullmatch(r"[0-9]\.[0-9]{1,2}(?:\.[0-9]{1,2}(?:(?:a|b|rc|\.dev)[0-9]{1,8})?)?", bare):
+        return bare
+    if "+" in bare:
+        raise ValueError(f"{text!r} has a label; write {bare.partition('+')[0]!r}, since `cuda` names the build")
+    raise ValueError(f"{text!r} is not a torch version; write one like 2.6.0")
+
+
+def python_version(text: str) -> str:
+    """`py311`, `cp311` and `3.11.9` are all `3.11`."""
+    bare = re.sub(r"^(?:python|py|cp|v)[ _-]?", "", text.strip().lower())
+    if match := re.fullmatch(r"3\.([0-9]{1,2})(?:\.[0-9]{1,2})?|3([0-9]{1,2})", bare):
+        return f"3.{int(match[1] or match[2])}"
+    raise ValueError(f"{text!r} is not a Python version; write one like 3.11")
+
+
+def cuda_tag(cuda: str) -> str:
+    return "cu" + cuda.replace(".", "")
