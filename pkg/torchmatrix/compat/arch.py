@@ -70,6 +70,10 @@ class GpuCode:
         """The value of TORCH_CUDA_ARCH_LIST that asks for this code."""
         return ";".join(arch.dotted + ("+PTX" if arch in self.ptx else "") for arch in self.sass)
 
+    def __str__(self) -> str:
+        ptx = f"PTX {' '.join(names(self.ptx))}" if self.ptx else "no PTX"
+        return f"{' '.join(names(self.sass)) or 'no machine code'} and {ptx}"
+
 
 def names(archs: Iterable[Arch]) -> list[str]:
     return [str(arch) for arch in archs]

@@ -126,6 +126,11 @@ def gpus() -> tuple[Gpu, ...]:
     return tuple(Gpu(row["name"], Arch.parse(row["arch"]), row["family"]) for row in _rows("gpus"))
 
 
+def build_switches() -> dict[str, str]:
+    """The variables that keep a setup.py from downloading a wheel in place of building one."""
+    return {row["variable"]: row["value"] for row in _rows("switches")}
+
+
 def _rows(table: str) -> list[dict[str, str]]:
     with (Path(__file__).with_name("data") / f"{table}.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))

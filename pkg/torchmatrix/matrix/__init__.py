@@ -1,0 +1,1 @@
+"""Read, validate, expand, select and lock a matrix."""

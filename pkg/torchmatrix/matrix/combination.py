@@ -1,0 +1,43 @@
+"""One cell of the matrix."""
+
+from dataclasses import dataclass
+
+from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.compat.versions import cuda_tag
+
+
+@dataclass(frozen=True)
+class BaseImage:
+    name: str
+    """Its name at its origin, which is what the lock knows it by."""
+    reference: str
+    """Where to pull it from: the name, or the same image on a mirror."""
+    python: str | None
+    serves: bool
+    """Whether its own Python and torch are the combination's. If not, both are added to it."""
+
+
+@dataclass(frozen=True)
+class Combination:
+    cuda: str
+    torch: str
+    python: str
+    code: GpuCode
+    dropped: tuple[tuple[Arch, str], ...]
+    archs_are_named: bool
+    """Whether the archs were named on this combination, and so are a demand rather than a wish."""
+    gcc: int
+    image: BaseImage
+
+    @property
+    def id(self) -> str:
+        return combination_id(self.cuda, self.torch, self.python)
+
+    @property
+    def label(self) -> str:
+        """The local version label of its wheels."""
+        return f"{cuda_tag(self.cuda)}.torch{self.torch}"
+
+
+def combination_id(cuda: str, torch: str, python: str) -> str:
+    return f"{cuda_tag(cuda)}-torch{torch}-py{python.replace('.', '')}"

@@ -1,0 +1,69 @@
+"""A matrix file, read and checked."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.errors import BadInput
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.document import Document
+from torchmatrix.matrix.expand import Expansion
+from torchmatrix.matrix.lockfile import Lock, read_lock
+from torchmatrix.matrix.selectors import matching, shard
+from torchmatrix.matrix.settings import Settings, read_settings
+
+
+@dataclass(frozen=True)
+class Matrix:
+    path: Path
+    settings: Settings
+    combinations: tuple[Combination, ...]
+    default: frozenset[str]
+    patches: Mapping[str, str]
+    """The torch release that each series like 2.6 stands for."""
+    warnings: tuple[str, ...]
+    lock: Lock
+    place: Callable[..., str]
+    """`file:line` for a path of keys."""
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def lock_path(self) -> Path:
+        return self.path.with_suffix(".lock")
+
+    def select(
+        self, selectors: Sequence[str], *, everything: bool = False, part: str | None = None
+    ) -> list[Combination]:
+        if selectors and everything:
+            raise BadInput("both selectors and --all were given", "Give one or the other.")
+        by_id = {combination.id: combination for combination in self.combinations}
+        chosen = {name for selector in selectors for name in matching(selector, by_id)} or self.default
+        ids = [name for name in by_id if everything or name in chosen]
+        return [by_id[name] for name in (shard(ids, part) if part else ids)]
+
+
+def read_matrix(path: Path, *, ignore_lock: bool = False) -> Matrix:
+    path = path / "matrix.yaml" if path.is_dir() else path
+    document = Document(path)
+    settings = read_settings(document)
+    lock = Lock() if ignore_lock else read_lock(path.with_suffix(".lock"))
+    expansion = Expansion(settings, document.place, lock.torch)
+    ids = dict.fromkeys(combination.id for combination in expansion.combinations)
+    default = {
+        name
+        for index, selector in enumerate(settings.default)
+        for name in matching(selector, ids, document.place("default", index))
+    }
+    return Matrix(
+        path=path,
+        settings=settings,
+        combinations=expansion.combinations,
+        default=frozenset(default or ids),
+        patches=expansion.patches,
+        warnings=tuple(expansion.warnings),
+        lock=lock,
+        place=document.place,
+    )

@@ -1,0 +1,58 @@
+"""What `project:` can name."""
+
+import re
+from dataclasses import dataclass
+
+ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
+
+
+@dataclass(frozen=True)
+class LocalProject:
+    """A folder or an sdist."""
+
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class PypiProject:
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"pypi:{self.name}=={self.version}"
+
+
+@dataclass(frozen=True)
+class GitProject:
+    url: str
+    ref: str
+
+    def __str__(self) -> str:
+        """Without the credentials that the URL may hold."""
+        return f"git+{re.sub(r'^(https?://)[^/@]*@', lambda match: match[1], self.url)}@{self.ref}"
+
+
+Project = LocalProject | PypiProject | GitProject
+
+
+def read_project(text: str) -> Project:
+    """Raises ValueError."""
+    text = text.strip()
+    if text.lower().startswith("pypi:"):
+        match = re.fullmatch(r"\s*([a-z0-9][a-z0-9._-]*)\s*==\s*([0-9][a-z0-9.!_-]*)", text[5:].lower())
+        if match is None:
+            raise ValueError(f"{text!r} does not name one version; write it like pypi:torchsort==0.1.10")
+        return PypiProject(re.sub(r"[-_.]+", "-", match[1]), match[2])
+    if text.lower().startswith("git+"):
+        match = re.fullmatch(r"((?:https?|ssh|git|file)://[^/]*/[^@#]+)(?:@(\w[\w./+-]*))?", text[4:], re.IGNORECASE)
+        if match is None:
+            raise ValueError("this is not a git URL; write it like git+https://github.com/OWNER/REPO@REF")
+        return GitProject(match[1], match[2] or "HEAD")
+    if "://" in text or text.startswith("git@"):
+        raise ValueError("a repository needs the form git+https://HOST/OWNER/REPO@REF; download an sdist first")
+    if not text:
+        raise ValueError("it is empty; write `.` for the folder of this file")
+    return LocalProject(text.replace("\\", "/"))
