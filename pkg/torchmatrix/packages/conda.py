@@ -1,0 +1,57 @@
+"""Resolve and install conda-forge packages."""
+
+import json
+import sys
+from pathlib import Path
+
+from torchmatrix import network, process
+from torchmatrix.cache import cache_folder, cached_folder, scratch_folder
+from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.matrix.lockfile import Pins
+from torchmatrix.packages.recipe import CondaRequest
+from torchmatrix.process import Log
+from torchmatrix.storage import fingerprint
+
+_ADVICE = "Check the network, or name a mirror of conda-forge in TORCHMATRIX_CONDA_CHANNEL. Then run this again."
+
+
+def resolve_conda(request: CondaRequest, preferred: Pins) -> Pins:
+    with scratch_folder() as scratch:
+        answer = scratch / "pins.json"
+        finished = _rattler({"solve": request.specs, "pins": preferred, "answer": str(answer)}, process.discard)
+        if finished.code:
+            raise MachineLacks(f"cannot resolve {' '.join(request.specs)}: {finished.tail}", _ADVICE)
+        pins: Pins = json.loads(answer.read_text())
+    return pins
+
+
+def conda_prefix(part: str, pins: Pins, log: Log) -> Path:
+    """A folder of the cache with exactly these packages."""
+
+    def install(prefix: Path) -> None:
+        log(f"installing {part}: {len(pins)} packages from conda-forge")
+        finished = _rattler({"prefix": str(prefix), "pins": pins}, log)
+        if finished.code and "hash mismatch" in finished.tail.lower():
+            fix = "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
+            raise CheckFailed(f"a package of {part} does not have its pinned hash: {finished.tail}", fix)
+        if finished.code:
+            raise MachineLacks(f"cannot install {part}: {finished.tail}", _ADVICE)
+
+    return cached_folder("environments", f"{part}-{fingerprint(pins)[:10]}", install)
+
+
+def match_specs(pins: Pins) -> list[str]:
+    """The same pins as a solver takes them."""
+    return [f"{'='.join(split_file_name(file))}[sha256={sha256}]" for file, sha256 in pins.items()]
+
+
+def split_file_name(file: str) -> list[str]:
+    """Name, version and build."""
+    return file.partition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+
+
+def _rattler(job: dict[str, object], log: Log) -> process.Finished:
+    # In a process of its own, a download can be stopped at any moment.
+    job["cache"] = str(cache_folder("downloads/conda"))
+    argv = [sys.executable, "-m", "torchmatrix.packages.rattler_job", json.dumps(job)]
+    return process.run(argv, log, env=network.host_variables())

@@ -1,0 +1,63 @@
+"""Give each part of a recipe its pins: from the lock where it has them, else by resolving."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from torchmatrix.cache import cached_folder
+from torchmatrix.errors import BadInput
+from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins
+from torchmatrix.packages.recipe import CondaRequest, Recipe, Request
+from torchmatrix.storage import fingerprint
+from torchmatrix.stored import Record, read_record, write_record
+
+
+def with_locked_pins(recipe: Recipe, lock: Lock, lock_path: Path) -> Recipe:
+    """An absent part stays unpinned. A stale one is an error."""
+    combination = recipe.combination
+    pins = {}
+    for part, request in recipe.requests.items():
+        if locked := locked_set(lock, combination.id, part):
+            if locked.request != request.lines:
+                changed = sorted(set(locked.request) ^ set(request.lines))
+                cause = f"the lock is stale: {part} of {combination.id} differs in {'; '.join(changed)}"
+                raise BadInput(cause, "Run `torchmatrix lock`; it keeps the pins that still fit.", place=str(lock_path))
+            pins[part] = locked.packages
+    return replace(recipe, pins=pins, digest=lock.images.get(combination.image.name))
+
+
+def locked_set(lock: Lock, combination_id: str, part: str) -> PackageSet | None:
+    return lock.sets.get(lock.combinations.get(combination_id, {}).get(part, ""))
+
+
+def with_resolved_pins(recipe: Recipe, parts: Iterable[str]) -> Recipe:
+    """Pin these parts. What is resolved is remembered, so that an unlocked project keeps its environment."""
+    wanted = set(parts)
+    absent = [part for part in recipe.requests if part in wanted and part not in recipe.pins]
+    pins = dict(recipe.pins)
+    for part in absent:
+        pins[part] = remembered_pins(recipe.requests[part], pins)
+    return replace(recipe, pins={part: pins[part] for part in pins if part in wanted})
+
+
+class _Remembered(Record):
+    version: int = 1
+    packages: Pins
+
+
+def remembered_pins(request: Request, others: Mapping[str, Pins]) -> Pins:
+    def fill(folder: Path) -> None:
+        write_record(folder / "pins.json", _Remembered(packages=resolve(request, {}, others)))
+
+    agreed = None if isinstance(request, CondaRequest) or not request.agrees_with else others["tools"]
+    folder = cached_folder("resolved", fingerprint([request.lines, agreed])[:20], fill)
+    return read_record(folder / "pins.json", _Remembered, f"Remove {folder}, and run this again.").packages
+
+
+def resolve(request: Request, preferred: Pins, others: Mapping[str, Pins]) -> Pins:
+    from torchmatrix.packages.conda import resolve_conda
+    from torchmatrix.packages.pypi import resolve_pypi
+
+    if isinstance(request, CondaRequest):
+        return resolve_conda(request, preferred)
+    return resolve_pypi(request, preferred, others["tools"] if request.agrees_with else {})

@@ -1,0 +1,101 @@
+"""What a combination's environment is made of, part by part.
+
+| Part | From | Holds |
+|---|---|---|
+| compilers | conda-forge | gcc, binutils, a glibc 2.17 sysroot, ninja |
+| libstdcxx | conda-forge | gcc 7's libstdc++, which binaries are linked against |
+| cuda | conda-forge | nvcc and the runtime, for the local engine |
+| python | conda-forge | for the local engine, and for an image that has another Python or torch |
+| torch | PyPI or PyTorch's index | likewise |
+| tools | PyPI | setuptools, and what the project needs to build and to test |
+| installer | PyPI | the conda client that a Dockerfile runs |
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from torchmatrix.compat import facts
+from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.lockfile import Pins
+from torchmatrix.storage import fingerprint
+
+
+@dataclass(frozen=True)
+class CondaRequest:
+    specs: tuple[str, ...]
+
+    @property
+    def lines(self) -> list[str]:
+        return list(self.specs)
+
+
+@dataclass(frozen=True)
+class PypiRequest:
+    specs: tuple[str, ...]
+    python: str
+    platform: str
+    beside_torch: str = ""
+    """The specs must suit this torch version, which is itself left out."""
+    torch_build: str = ""
+    """The folder of PyTorch's index to look in too, like cu118."""
+    agrees_with: "PypiRequest | None" = None
+
+    @property
+    def lines(self) -> list[str]:
+        target = f"# Python {self.python}, {self.platform}"
+        target += f", beside torch {self.beside_torch}" if self.beside_torch else ""
+        target += f", agreeing with {set_name('tools', self.agrees_with)}" if self.agrees_with else ""
+        return [target, *self.specs]
+
+
+Request = CondaRequest | PypiRequest
+
+
+@dataclass(frozen=True)
+class Recipe:
+    combination: Combination
+    requests: Mapping[str, Request]
+    apt: tuple[str, ...] = ()
+    pins: Mapping[str, Pins] = field(default_factory=dict)
+    """For the parts that are resolved."""
+    digest: str | None = None
+    """Of the base image, if it is locked."""
+
+
+def set_name(part: str, request: Request) -> str:
+    return f"{part}-{fingerprint(request.lines)[:10]}"
+
+
+def requests_for(combination: Combination, needs: Iterable[str]) -> dict[str, Request]:
+    """Every part, in the order in which they can be resolved."""
+    cuda, torch, python = combination.cuda, combination.torch, combination.python
+    release, build = facts.releases().get(torch), facts.builds().get((torch, cuda))
+    # The images before 2.0.1 are Ubuntu 18.04, whose glibc is 2.27.
+    platform = "manylinux_2_17" if order(torch) < (2, 0, 1) else "manylinux_2_28"
+    # Below 61, setuptools ignores pyproject.toml and builds UNKNOWN-0.0.0.
+    setuptools = ",".join(filter(None, ["setuptools>=61", release and release.setuptools]))
+    basics = [f"numpy{release.numpy if release else ''}", "packaging", "pip", setuptools, "wheel"]
+    tools = PypiRequest(tuple(sorted({*basics, *needs})), python, platform, beside_torch=torch if release else "")
+    own_index = "" if build and build.on_pypi else cuda_tag(cuda)
+    torch_spec = f"torch=={torch}+{own_index}" if own_index else f"torch=={torch}"
+    return {
+        **toolchain_requests(cuda, combination.gcc),
+        "python": CondaRequest((f"python={python}", "python_abi=*=*_cp3" + python[2:] + "m" * (python == "3.7"), "pip")),
+        "tools": tools,
+        "torch": PypiRequest((torch_spec,), python, platform, torch_build=own_index, agrees_with=tools),
+        "installer": PypiRequest(("py-rattler>=0.30,<0.31",), "3.10", "manylinux_2_17"),
+    }
+
+
+def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[str, Request]:
+    """`libraries` adds the CUDA libraries that torch's headers include, for a torch that did not bring them."""
+    requests: dict[str, Request] = {
+        "compilers": CondaRequest((f"gxx_impl_linux-64={gcc}", "binutils", "sysroot_linux-64=2.17", "ninja")),
+        "libstdcxx": CondaRequest(("libstdcxx-ng=7.5",)),
+    }
+    if order(cuda) >= (12, 0):
+        extras = ["cuda-cuobjdump", "cuda-driver-dev", "cuda-profiler-api"] if cuda != "12.0" else []
+        extras += ["libcublas-dev", "libcusolver-dev", "libcusparse-dev", "libcurand-dev"] if libraries else []
+        requests["cuda"] = CondaRequest((f"cuda-version={cuda}", "cuda-nvcc-impl", "cuda-cudart-dev", *extras))
+    return requests

@@ -1,0 +1,85 @@
+"""Which files of a folder are the project's sources."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+_NEVER = {".git", ".hg", ".svn", ".nox", ".tox", ".eggs", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_SETUP_FILES = ("setup.py", "pyproject.toml")
+
+
+def working_files(root: Path, outputs: Collection[Path]) -> list[str]:
+    """What git would not ignore, less what earlier builds left: stale objects would be linked in as they are."""
+    files = sorted(_by_git(root) or _by_ignore_files(root, root, []))
+    verdicts: dict[PurePosixPath, bool] = {PurePosixPath(): True}
+
+    def keeps(folder: PurePosixPath) -> bool:
+        if folder not in verdicts:
+            verdicts[folder] = keeps(folder.parent) and not _is_output(root / folder, outputs)
+        return verdicts[folder]
+
+    return [file for file in files if keeps(PurePosixPath(file).parent) and ".cpython-" not in file]
+
+
+def all_files(root: Path) -> list[str]:
+    """Everything in an sdist or a fresh checkout, but a build folder that was shipped by mistake."""
+    files: list[str] = []
+    for parent, folders, names in os.walk(root):
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        folders[:] = [name for name in folders if name != ".git" and not _is_build_folder(Path(parent, name))]
+        files += (Path(parent, name).relative_to(root).as_posix() for name in names + links if name != ".git")
+    return sorted(files)
+
+
+def _is_output(folder: Path, outputs: Collection[Path]) -> bool:
+    if folder in outputs or folder.name in _NEVER or folder.name.endswith(".egg-info"):
+        return True
+    if (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").is_dir() or _is_build_folder(folder):
+        return True
+    return folder.name == "dist" and (any(folder.glob("*/*/build.*")) or _is_package(folder.parent))
+
+
+def _is_build_folder(folder: Path) -> bool:
+    if (folder / "CMakeCache.txt").exists() and not (folder / "CMakeLists.txt").exists():
+        return True
+    made_by_setuptools = ("temp.*", "lib", "lib.*", "bdist.*")
+    return folder.name == "build" and _is_package(folder.parent) and any(any(folder.glob(p)) for p in made_by_setuptools)
+
+
+def _is_package(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _SETUP_FILES)
+
+
+def _by_git(root: Path) -> list[str]:
+    """git also knows the files that are tracked in spite of an ignore rule. Empty outside a repository."""
+    if shutil.which("git") is None:
+        return []
+    listing = ["git", "-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    output = subprocess.run(listing, capture_output=True, check=False).stdout
+    files: list[str] = []
+    for name in set(filter(None, os.fsdecode(output).split("\0"))):
+        path = root / name
+        if path.is_symlink() or path.is_file():
+            files.append(name)
+        elif path.is_dir() and path != root:
+            inner = (_by_git(path) if (path / ".git").exists() else None) or _by_ignore_files(path, path, [])
+            files += (f"{name.rstrip('/')}/{file}" for file in inner)
+    return files
+
+
+def _by_ignore_files(root: Path, folder: Path, rules: list[tuple[Path, GitIgnoreSpec]]) -> Iterator[str]:
+    if (ignore_file := folder / ".gitignore").is_file():
+        rules = [(folder, GitIgnoreSpec.from_lines(ignore_file.read_text(errors="replace").splitlines())), *rules]
+    for path in folder.iterdir():
+        is_folder = path.is_dir() and not path.is_symlink()
+        verdicts = (spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder) for base, spec in rules)
+        if next((verdict.include for verdict in verdicts if verdict.include is not None), False):
+            continue
+        if is_folder and not _is_output(path, ()):
+            yield from _by_ignore_files(root, path, rules)
+        elif path.is_symlink() or path.is_file():
+            yield path.relative_to(root).as_posix()

@@ -1,0 +1,107 @@
+"""From `project:` and `patches:` to files on disk."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from torchmatrix.cache import cached_folder, scratch_folder
+from torchmatrix.errors import BadInput, CheckFailed, closest
+from torchmatrix.matrix.project import GitProject, LocalProject, Project, PypiProject
+from torchmatrix.sources import git
+from torchmatrix.sources.archive import unpack, unpack_sdist
+from torchmatrix.sources.listing import all_files, working_files
+from torchmatrix.sources.package import Package, read_package
+from torchmatrix.sources.patches import apply_patches
+from torchmatrix.sources.tree import Tree
+from torchmatrix.storage import file_sha256, fingerprint
+
+
+@dataclass(frozen=True)
+class Source:
+    project: Project
+    tree: Tree
+    revision: str | None = None
+    """The commit, or the sdist's SHA-256. A folder has none: its hash is the tree's."""
+    patches: tuple[tuple[str, str], ...] = ()
+    """The file name and SHA-256 of each."""
+    described: str | None = None
+    """What `git describe` says of the checkout."""
+
+    def package_folders(self) -> list[str]:
+        setups = (PurePosixPath(file) for file in self.tree.files)
+        return sorted({str(path.parent) for path in setups if path.name in ("setup.py", "pyproject.toml")})
+
+    def package(self, subdirectory: str, place: str = "") -> Package:
+        folders = self.package_folders()
+        if subdirectory not in folders:
+            guess = closest(subdirectory, folders) or ", ".join(folders[:8])
+            fix = f"Set `subdirectory` to where one is: {guess}." if folders else "Check `project`."
+            where = "at its top" if subdirectory == "." else f"in {subdirectory}"
+            raise BadInput(f"{self.project} has no setup.py or pyproject.toml {where}", fix, place=place)
+        return read_package(self.tree.root, subdirectory)
+
+
+def open_source(project: Project, base: Path, *, pinned: str | None = None, outputs: Collection[Path] = ()) -> Source:
+    """`base` is what a relative path starts from; `outputs` are folders that are no sources."""
+    if isinstance(project, LocalProject):
+        return _local(project, (base / Path(project.path).expanduser()).resolve(), outputs)
+    if isinstance(project, PypiProject):
+        return _from_pypi(project, pinned)
+    return _from_git(project, pinned)
+
+
+def patched(source: Source, patches: Sequence[Path]) -> Source:
+    if not patches:
+        return source
+    for patch in patches:
+        if not patch.is_file():
+            raise BadInput(f"there is no patch {patch}", "Its path starts from the folder of the matrix file.")
+    named = tuple((patch.name, file_sha256(patch)) for patch in patches)
+
+    def fill(folder: Path) -> None:
+        source.tree.pack(folder / "plain.tar")
+        unpack(folder / "plain.tar", folder / "tree")
+        (folder / "plain.tar").unlink()
+        apply_patches(folder / "tree", patches)
+
+    folder = cached_folder("sources", f"patched-{fingerprint([source.tree.sha256, named])[:16]}", fill)
+    return replace(source, tree=_whole(folder), patches=named)
+
+
+def _local(project: LocalProject, path: Path, outputs: Collection[Path]) -> Source:
+    if path.is_dir():
+        files = working_files(path, [output.resolve() for output in outputs])
+        return Source(project, Tree(path, tuple(files)), described=git.describe(path))
+    if not path.is_file():
+        raise BadInput(f"there is no {path}", "Name a folder, an sdist, pypi:NAME==VERSION or git+URL@REF.")
+    revision = file_sha256(path)
+    folder = cached_folder("sources", f"sdist-{revision[:16]}", lambda folder: unpack_sdist(path, folder / "tree"))
+    return Source(project, _whole(folder), revision)
+
+
+def _from_pypi(project: PypiProject, pinned: str | None) -> Source:
+    from torchmatrix.sources.sdist import fetch_sdist
+
+    def fill(folder: Path) -> None:
+        with scratch_folder() as scratch:
+            archive = fetch_sdist(project, scratch)
+            (folder / "sha256").write_text(file_sha256(archive))
+            unpack_sdist(archive, folder / "tree")
+
+    folder = cached_folder("sources", f"{project.name}-{project.version}", fill)
+    revision = (folder / "sha256").read_text()
+    if pinned and pinned != revision:
+        fix = f"If you trust it, run `torchmatrix lock --upgrade`. To download it again, remove {folder}."
+        raise CheckFailed(f"the sdist of {project} has the hash {revision}, not the pinned {pinned}", fix)
+    return Source(project, _whole(folder), revision)
+
+
+def _from_git(project: GitProject, pinned: str | None) -> Source:
+    with scratch_folder() as scratch:
+        commit = pinned or git.find_commit(project, scratch)
+    folder = cached_folder("sources", f"git-{commit}", lambda folder: git.check_out(project, commit, folder / "tree"))
+    return Source(project, _whole(folder), commit, described=git.describe(folder / "tree"))
+
+
+def _whole(folder: Path) -> Tree:
+    return Tree(folder / "tree", tuple(all_files(folder / "tree")))
