@@ -1,0 +1,1 @@
+"""Where a combination is built and tested: Docker, Podman or this machine, behind one protocol."""

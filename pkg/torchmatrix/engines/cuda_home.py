@@ -1,0 +1,58 @@
+"""One conventional CUDA_HOME (bin, include, lib64) on this machine."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from torchmatrix import process
+
+
+def link_cuda_home(home: Path, conda: Path, site_packages: Sequence[Path]) -> None:
+    """nvcc and the runtime come from conda-forge; cuBLAS and its relatives from the wheels that torch brought."""
+    target = conda / "targets/x86_64-linux"
+    libraries = sorted(folder for site in site_packages for folder in site.glob("nvidia/*/"))
+    _merge(home / "bin", [conda / "bin"])
+    _merge(home / "include", [target / "include", *(folder / "include" for folder in libraries)])
+    _merge(home / "lib64", [target / "lib", *(folder / "lib" for folder in libraries)])
+    for versioned in sorted((home / "lib64").glob("lib*.so.*")):
+        for_linking = versioned.with_name(versioned.name.partition(".so")[0] + ".so")
+        if not for_linking.is_symlink():
+            for_linking.symlink_to(versioned.name)
+    (home / "lib").symlink_to("lib64")
+    (home / "nvvm").symlink_to(conda / "nvvm")
+
+
+def installed_toolkit(cuda: str) -> Path | None:
+    """A whole toolkit of exactly this version. Its nvcc is asked, since folder names and variables can lie."""
+    on_path = shutil.which("nvcc")
+    candidates = (
+        f"/usr/local/cuda-{cuda}",
+        os.environ.get("CUDA_HOME"),
+        os.environ.get("CUDA_PATH"),
+        on_path and Path(on_path).resolve().parent.parent,
+        "/usr/local/cuda",
+        "/opt/cuda",
+    )
+    for home in map(Path, filter(None, candidates)):
+        # With /usr as its root, the system's C library would hide the toolchain's.
+        if home != Path("/usr") and (home / "include/cuda_runtime.h").exists() and nvcc_version(home) == cuda:
+            return home
+    return None
+
+
+def nvcc_version(home: Path) -> str | None:
+    if not os.access(home / "bin/nvcc", os.X_OK):
+        return None
+    match = re.search(r"release ([0-9]+\.[0-9]+)", process.run([home / "bin/nvcc", "--version"]).tail)
+    return match[1] if match else None
+
+
+def _merge(folder: Path, sources: Iterable[Path]) -> None:
+    """The first source that has a name wins."""
+    folder.mkdir(parents=True)
+    for source in filter(Path.is_dir, sources):
+        for entry in source.iterdir():
+            if not entry.name.startswith(("__init__", "__pycache__")) and not (folder / entry.name).is_symlink():
+                (folder / entry.name).symlink_to(entry)

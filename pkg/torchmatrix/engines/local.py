@@ -1,0 +1,158 @@
+"""The engine that needs no root, container, conda or CUDA: it installs each environment into the cache."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchmatrix import network, process
+from torchmatrix.cache import cache_folder, cache_root, cached_folder, scratch_folder
+from torchmatrix.engines.cuda_home import installed_toolkit, link_cuda_home
+from torchmatrix.engines.disk import shortage
+from torchmatrix.engines.protocol import Access, Base, Workspace
+from torchmatrix.errors import MachineLacks
+from torchmatrix.inside.layout import Layout
+from torchmatrix.inside.resources import Resources, usable_resources
+from torchmatrix.matrix.lockfile import Pins
+from torchmatrix.packages.conda import conda_prefix
+from torchmatrix.packages.pypi import make_venv
+from torchmatrix.packages.recipe import PypiRequest, Recipe
+from torchmatrix.process import Finished, Log
+from torchmatrix.storage import fingerprint
+
+_TORCH_GIGABYTES = 8
+# What would steer a compiler or Python away from the environment, even in a shell that keeps the user's other settings.
+_STEERING = re.compile(
+    r"CUDA(_HOME|_PATH|_ROOT|CXX|HOSTCXX|ARCHS|FLAGS)|NVCC\w*|CC|CXX|CPP|LD|AR|(C|CXX|CPP|LD)FLAGS|LDSHARED|CPATH"
+    r"|(C|CPLUS)_INCLUDE_PATH|(LD_)?LIBRARY_PATH|LD_(PRELOAD|RUN_PATH)|PYTHON(PATH|HOME)|TORCH_CUDA_ARCH_LIST"
+    r"|GCC_EXEC_PREFIX|COMPILER_PATH|CMAKE_\w+|CONDA_(PREFIX|BUILD_SYSROOT)|VIRTUAL_ENV|_CONDA_PYTHON_\w+"
+)
+
+
+class LocalEngine:
+    name = "local"
+
+    def resources(self) -> Resources:
+        return usable_resources()
+
+    def parts(self, recipe: Recipe) -> list[str]:
+        check_machine()
+        cuda = recipe.combination.cuda
+        own_toolkit = "cuda" not in recipe.requests
+        if own_toolkit and installed_toolkit(cuda) is None:
+            raise no_toolkit(cuda)
+        _check_apt(recipe.apt)
+        return ["compilers", "libstdcxx", "python", "tools", "torch", *([] if own_toolkit else ["cuda"])]
+
+    def prepare(self, recipe: Recipe, log: Log) -> "LocalEnvironment":
+        pins, torch = recipe.pins, recipe.requests["torch"]
+        assert isinstance(torch, PypiRequest)
+        downloaded = cache_folder("downloads/pypi") / f"has-{fingerprint(torch.specs + (torch.python,))[:16]}"
+        if lack := shortage(cache_root(), 1 if downloaded.exists() else _TORCH_GIGABYTES):
+            fix = "Free some with `torchmatrix clean --all`, or set TORCHMATRIX_CACHE to a folder on a larger disk."
+            raise MachineLacks(f"this environment {lack}", fix)
+        python = conda_prefix("python", pins["python"], log) / "bin/python"
+
+        def install(folder: Path) -> None:
+            log(f"installing {torch.specs[0]} and the build tools")
+            make_venv(folder / "venv", python, pins["torch"] | pins["tools"], torch, log)
+            downloaded.touch()
+
+        key = fingerprint([pins["python"], pins["torch"], pins["tools"]])[:10]
+        venv = cached_folder("environments", f"{recipe.combination.id}-{key}", install) / "venv"
+        sites = list(venv.glob("lib/python*/site-packages"))
+        return around(venv / "bin/python", sites, recipe.combination.cuda, pins, log)
+
+
+def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pins], log: Log) -> "LocalEnvironment":
+    """The toolchain for an interpreter that has torch."""
+    if "cuda" in pins:
+        conda = conda_prefix("cuda", pins["cuda"], log)
+        libraries = sorted(str(path) for site in sites for path in site.glob("nvidia*"))
+        name = f"cuda-home-{fingerprint([str(conda), libraries])[:10]}"
+        cuda_home = cached_folder("environments", name, lambda folder: link_cuda_home(folder, conda, sites))
+    elif (toolkit := installed_toolkit(cuda)) is not None:
+        cuda_home = toolkit
+    else:
+        raise no_toolkit(cuda)
+    compilers, libstdcxx = (conda_prefix(part, pins[part], log) for part in ("compilers", "libstdcxx"))
+    return LocalEnvironment(Layout(str(python), str(compilers), str(libstdcxx), str(cuda_home)))
+
+
+def check_machine() -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise MachineLacks("the local engine needs Linux on x86_64", "Use Docker, or point DOCKER_HOST at such a machine.")
+    if match := re.search(r"""[\s:;,'"$#\\]""", str(cache_root())):
+        cause = f"compilers cannot be installed under {str(cache_root())!r}, which holds {match[0]!r}"
+        raise MachineLacks(cause, "Set TORCHMATRIX_CACHE to a plainer path. The project's own path may hold anything.")
+
+
+def no_toolkit(cuda: str) -> MachineLacks:
+    cause = f"conda-forge has no nvcc {cuda} for the local engine, and no toolkit {cuda} is installed"
+    return MachineLacks(cause, f"Use Docker or Podman, or install it in /usr/local/cuda-{cuda}.")
+
+
+def _check_apt(packages: Sequence[str]) -> None:
+    if packages and shutil.which("dpkg-query"):
+        query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", "--"]
+        missing = [name for name in packages if not process.run([*query, name.split("=")[0]]).tail.startswith("installed")]
+        if missing:
+            fix = f"Run `sudo apt-get install {' '.join(missing)}`, or use Docker or Podman."
+            raise MachineLacks("the local engine cannot install what `build.apt` names", fix)
+
+
+@dataclass(frozen=True)
+class LocalEnvironment:
+    layout: Layout
+    engine: str = "local"
+    base: Base = field(default_factory=Base)
+
+    @contextmanager
+    def workspace(self, access: Access) -> Iterator[Workspace]:
+        with scratch_folder() as folder:
+            yield _Folder(folder, _variables(folder, access))
+
+
+@dataclass(frozen=True)
+class _Folder:
+    folder: Path
+    variables: Mapping[str, str]
+
+    @property
+    def path(self) -> str:
+        return str(self.folder)
+
+    def copy_in(self, file: Path, name: str) -> None:
+        shutil.copyfile(file, self.folder / name)
+
+    def run(self, argv: Sequence[str], log: Log, timeout: float | None = None) -> Finished:
+        # Nothing is written to this pipe. It closes if this process is killed, and the step then stops itself.
+        variables = {**self.variables, "TORCHMATRIX_LIFELINE": "1"}
+        return process.run(argv, log, env=variables, cwd=self.folder, timeout=timeout, stdin=subprocess.PIPE)
+
+    def attach(self, argv: Sequence[str]) -> int:
+        return process.run_attached(argv, self.variables)
+
+    def copy_out(self, name: str, file: Path) -> None:
+        shutil.copyfile(self.folder / name, file)
+
+
+def _variables(folder: Path, access: Access) -> dict[str, str]:
+    if access.mount:
+        variables = {name: value for name, value in os.environ.items() if not _STEERING.fullmatch(name)}
+    else:
+        variables = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(folder), "USER": "builder", "LANG": "C.UTF-8"}
+    if access.network:
+        variables |= network.download_variables()
+    if access.gpus:
+        variables |= {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES",) if name in os.environ}
+        # On clusters the driver is often found through this variable alone.
+        searched = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+        if drivers := [path for path in searched if path and Path(path, "libcuda.so.1").exists()]:
+            variables["LD_LIBRARY_PATH"] = ":".join(drivers)
+    return variables

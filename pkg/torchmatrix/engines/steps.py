@@ -1,0 +1,82 @@
+"""Run the modules of `inside` in a workspace: a job goes in as JSON, and a result comes out."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from torchmatrix import inside, process
+from torchmatrix.cache import scratch_folder
+from torchmatrix.engines.protocol import Access, Environment, Workspace
+from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.process import Log
+from torchmatrix.sources.tree import Tree
+
+LAUNCHER = Path(inside.__file__).with_name("launch.py")
+
+
+class TimedOut(CheckFailed):
+    pass
+
+
+@cache
+def inside_tree() -> Tree:
+    root = LAUNCHER.parent
+    files = (path for path in root.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return Tree(root, tuple(sorted(path.relative_to(root).as_posix() for path in files)))
+
+
+@dataclass(frozen=True)
+class Steps:
+    environment: Environment
+    workspace: Workspace
+    scratch: Path
+    """A folder on this machine that lasts as long as the workspace."""
+
+    def send(self, tree: Tree, name: str) -> None:
+        """It arrives as `<name>.tar`."""
+        archive = self.scratch / f"{name}.tar"
+        tree.pack(archive)
+        self.workspace.copy_in(archive, archive.name)
+        archive.unlink()
+
+    def call(self, module: str, job: Mapping[str, object], log: Log, timeout: float | None = None) -> dict[str, Any]:
+        finished = self.workspace.run(self._command(module, job), log, timeout)
+        if finished.timed_out:
+            raise TimedOut(f"stopped after the time limit of {(timeout or 0) / 60:g} minutes", "Raise --timeout.")
+        if finished.code:
+            raise _failure(module, finished)
+        self.workspace.copy_out(f"{module}.result.json", answer := self.scratch / "result.json")
+        return dict(json.loads(answer.read_text()))
+
+    def attach(self, module: str, job: Mapping[str, object]) -> int:
+        return self.workspace.attach(self._command(module, job))
+
+    def _command(self, module: str, job: Mapping[str, object]) -> Sequence[str]:
+        layout, work = self.environment.layout, self.workspace.path
+        file = self.scratch / f"{module}.json"
+        file.write_text(json.dumps({"work": work, "layout": asdict(layout), **job}))
+        self.workspace.copy_in(file, file.name)
+        return [layout.python, f"{work}/inside/launch.py", module, f"{work}/{file.name}"]
+
+
+@contextmanager
+def open_steps(environment: Environment, access: Access) -> Iterator[Steps]:
+    with scratch_folder() as scratch, environment.workspace(access) as workspace:
+        steps = Steps(environment, workspace, scratch)
+        steps.send(inside_tree(), "inside")
+        unpacked = workspace.run(["sh", "-c", "mkdir inside && tar -xmf inside.tar -C inside"], process.discard)
+        if unpacked.code:
+            raise _failure("set-up", unpacked)
+        yield steps
+
+
+def _failure(module: str, finished: process.Finished) -> CheckFailed | MachineLacks:
+    last = finished.tail.rpartition("\n")[2] or f"exit code {finished.code}"
+    if "No space left on device" in finished.tail:
+        return MachineLacks("the disk is full", "Free some with `torchmatrix clean --all`, and run this again.")
+    fix = "If the environment is damaged, `torchmatrix clean --all` removes it, and the next run makes it anew."
+    return CheckFailed(f"the {module} step stopped: {last}", fix)

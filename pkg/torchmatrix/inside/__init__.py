@@ -1,0 +1,1 @@
+"""What runs within an environment. Standard library only, Python 3.7, and relative imports alone."""

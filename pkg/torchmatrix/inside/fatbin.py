@@ -1,0 +1,70 @@
+"""The GPU code in an ELF file. The headers of a fat binary are never compressed, so no CUDA tool is needed."""
+
+from __future__ import annotations
+
+import hashlib
+import mmap
+import struct
+from dataclasses import dataclass
+from typing import Iterator
+
+_MAGIC = struct.pack("<I", 0xBA55ED50)
+_KINDS = {1: "compute", 2: "sm"}
+_ARCH_SPECIFIC = 1 << 20
+_FAMILY_SPECIFIC = 1 << 21
+
+
+@dataclass(frozen=True)
+class Entry:
+    target: str
+    """`sm_86` for machine code, `compute_86` for PTX."""
+    sha256: str
+
+
+def gpu_entries(path: str) -> list[Entry]:
+    """Empty for a file that is no ELF. Raises ValueError for a damaged one."""
+    with open(path, "rb") as file:
+        if file.read(6) != b"\x7fELF\x02\x01":
+            return []
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            try:
+                return [entry for start, end in _sections(data, b".nv_fatbin") for entry in _entries(data, start, end)]
+            except (struct.error, IndexError, OverflowError) as error:
+                raise ValueError("its sections are damaged") from error
+
+
+def _sections(data: mmap.mmap, wanted: bytes) -> list[tuple[int, int]]:
+    table, size, count, names_index = struct.unpack_from("<Q10xHHH", data, 0x28)
+    if not table:
+        return []
+
+    def header(index: int) -> tuple[int, ...]:
+        return struct.unpack_from("<I20xQQI", data, table + index * size)
+
+    # An object with very many sections keeps these two numbers in its first section header.
+    count = count or header(0)[2]
+    names = header(header(0)[3] if names_index == 0xFFFF else names_index)[1]
+    headers = map(header, range(count))
+    return [
+        (start, start + length)
+        for name, start, length, _ in headers
+        if data[names + name : names + name + len(wanted) + 1] == wanted + b"\0"
+    ]
+
+
+def _entries(data: mmap.mmap, start: int, end: int) -> Iterator[Entry]:
+    position = data.find(_MAGIC, start, end)
+    while position >= 0:
+        header_size, size = struct.unpack_from("<6xHQ", data, position)
+        position += max(header_size, 16)
+        stop = position + size
+        while position < stop:
+            kind, entry_size, payload_size, arch, flags = struct.unpack_from("<H2xIQ12xI8xQ", data, position)
+            payload = position + entry_size
+            position = payload + payload_size
+            if entry_size < 48 or position > end:
+                raise ValueError("its GPU code is damaged")
+            if kind in _KINDS:
+                suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
+                yield Entry(f"{_KINDS[kind]}_{arch}{suffix}", hashlib.sha256(data[payload:position]).hexdigest())
+        position = data.find(_MAGIC, stop, end)

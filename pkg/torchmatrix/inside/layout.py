@@ -1,0 +1,27 @@
+"""Where the parts of an environment are."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+TRIPLE = "x86_64-conda-linux-gnu"
+LAUNCHER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "launch.py")
+
+
+@dataclass(frozen=True)
+class Layout:
+    python: str
+    compilers: str
+    libstdcxx: str
+    cuda_home: str
+
+    def tool(self, name: str) -> str:
+        """The real gcc, g++ or nvcc."""
+        if name == "nvcc":
+            return f"{self.cuda_home}/bin/nvcc"
+        return f"{self.compilers}/bin/{TRIPLE}-{name}"
+
+    @property
+    def sysroot(self) -> str:
+        return f"{self.compilers}/{TRIPLE}/sysroot"

@@ -1,0 +1,65 @@
+"""One budget of compile jobs for all the wrappers of a build, whatever make, ninja or CMake was told."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from contextlib import ExitStack, contextmanager
+from typing import IO, Iterator
+
+
+class Slots:
+    """A slot is a locked file, so a compiler that is killed gives its slot back."""
+
+    def __init__(self, folder: str, jobs: int) -> None:
+        self._folder = os.path.join(folder, "slots")
+        self._jobs = jobs
+        os.makedirs(self._folder, exist_ok=True)
+
+    @property
+    def count(self) -> int:
+        halvings = sum(name.startswith("halved") for name in os.listdir(self._folder))
+        return max(1, self._jobs >> halvings)
+
+    def halve(self, seen: int) -> None:
+        """Compilers that were killed together, having seen the same count, halve it once."""
+        self._open(f"halved-{seen}").close()
+
+    def try_take(self) -> IO[str] | None:
+        """A free slot, held until it is closed."""
+        for index in range(self.count):
+            slot = self._open(str(index))
+            try:
+                fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                slot.close()
+            else:
+                return slot
+        return None
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        # Waiting in turn lets a compiler that needs the whole machine get it.
+        with self._turn():
+            slot = self.try_take()
+            while slot is None:
+                time.sleep(0.05)
+                slot = self.try_take()
+        with slot:
+            yield
+
+    @contextmanager
+    def all(self) -> Iterator[None]:
+        with self._turn(), ExitStack() as stack:
+            for index in range(self._jobs):
+                fcntl.flock(stack.enter_context(self._open(str(index))), fcntl.LOCK_EX)
+            yield
+
+    def _turn(self) -> IO[str]:
+        turn = self._open("turn")
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        return turn
+
+    def _open(self, name: str) -> IO[str]:
+        return open(os.path.join(self._folder, name), "a")
