@@ -1,0 +1,3 @@
+from torchmatrix.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Arguments, and all printing. A command imports what it needs when it runs, so that each starts fast."""

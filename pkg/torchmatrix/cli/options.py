@@ -1,0 +1,96 @@
+"""The options that several commands share."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from torchmatrix.errors import BadInput
+
+if TYPE_CHECKING:
+    from torchmatrix.compat.arch import GpuCode
+    from torchmatrix.engines.protocol import EngineOptions
+
+
+class EngineName(str, Enum):
+    auto = "auto"
+    docker = "docker"
+    podman = "podman"
+    local = "local"
+
+
+class PullPolicy(str, Enum):
+    missing = "missing"
+    never = "never"
+    always = "always"
+
+
+def setting(flag: str, text: str, *more: str, **keywords: Any) -> Any:
+    """An option that a TORCHMATRIX_* variable can give too."""
+    variable = "TORCHMATRIX_" + flag.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(flag, *more, help=text, envvar=variable, **keywords)
+
+
+MATRIX = Path("matrix.yaml")
+DIST = Path("dist")
+TIMEOUT = 240.0
+
+Selectors = Annotated[
+    list[str] | None, typer.Argument(metavar="[SEL]...", help="Ids, prefixes or globs. Default: the matrix's `default`.")
+]
+MatrixFile = Annotated[Path, setting("--matrix", "The matrix file.", "-m", metavar="FILE")]
+All = Annotated[bool, typer.Option("--all", help="Every combination, whatever `default` says.")]
+Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Only part I of N of the selection.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Out = Annotated[Path, setting("--out", "The folder of the wheels.", metavar="DIR")]
+Engine = Annotated[EngineName, setting("--engine", "auto: Docker, else Podman, else local.", case_sensitive=False)]
+BaseImage = Annotated[str | None, setting("--base-image", "Use this in place of the base image.", metavar="IMAGE")]
+Pull = Annotated[PullPolicy, setting("--pull", "When to ask a registry for an image.", case_sensitive=False)]
+SetupNetwork = Annotated[
+    str | None, setting("--setup-network", "The network of containers that download, like host.", metavar="NAME")
+]
+ImageCache = Annotated[
+    str | None, setting("--image-cache", "Reuse prepared images from this repository.", metavar="REPOSITORY")
+]
+PushImages = Annotated[bool, setting("--push-images", "Push prepared images to --image-cache.")]
+Locked = Annotated[bool, setting("--locked", "Fail if anything is not pinned in the lock.")]
+Plain = Annotated[bool, typer.Option("--plain", help="Compile the stock way: no speed-up and no cache.")]
+Jobs = Annotated[int | None, setting("--jobs", "Compile jobs in all. Default: by cores and memory.", "-j", min=1)]
+Timeout = Annotated[float, setting("--timeout", "The limit for one compile or test stage.", metavar="MINUTES", min=0.01)]
+Verbose = Annotated[bool, setting("--verbose", "Show the logs as they are written.", "-v")]
+Python = Annotated[str | None, typer.Option("--python", metavar="PY", help="An interpreter, or its environment.")]
+Archs = Annotated[
+    list[str] | None, typer.Option("--arch", metavar="ARCH", help="Compile for these. Default: this machine's GPUs.")
+]
+
+
+def engine_options(
+    engine: EngineName,
+    base_image: str | None,
+    pull: PullPolicy,
+    setup_network: str | None,
+    image_cache: str | None = None,
+    push_images: bool = False,
+) -> "EngineOptions":
+    from torchmatrix.engines.protocol import EngineOptions
+    from torchmatrix.matrix.values import image_name
+
+    for flag, image in (("--base-image", base_image), ("--image-cache", image_cache)):
+        try:
+            image_name(image or "none")
+        except ValueError as error:
+            raise BadInput(str(error), place=flag) from error
+    if push_images and not image_cache:
+        raise BadInput("there is nowhere to push to", "Name a repository with --image-cache.", place="--push-images")
+    return EngineOptions(engine.value, base_image, pull.value, setup_network, image_cache, push_images)
+
+
+def named_archs(texts: list[str] | None) -> "GpuCode":
+    from torchmatrix.compat.arch import GpuCode
+    from torchmatrix.compat.spelling import read_archs
+
+    try:
+        return read_archs(";".join(texts)) if texts else GpuCode()
+    except ValueError as error:
+        raise BadInput(str(error), place="--arch") from error

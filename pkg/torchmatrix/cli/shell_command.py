@@ -1,0 +1,50 @@
+"""shell."""
+
+from typing import Annotated
+
+import typer
+
+from torchmatrix.cli import options
+from torchmatrix.cli.output import open_matrix
+from torchmatrix.errors import BadInput
+
+
+def shell(
+    context: typer.Context,
+    selector: Annotated[str | None, typer.Argument(metavar="[SEL] [-- CMD...]", help="One combination.")] = None,
+    python: options.Python = None,
+    archs: options.Archs = None,
+    plain: options.Plain = False,
+    locked: options.Locked = False,
+    engine: options.Engine = options.EngineName.auto,
+    base_image: options.BaseImage = None,
+    pull: options.Pull = options.PullPolicy.missing,
+    setup_network: options.SetupNetwork = None,
+    image_cache: options.ImageCache = None,
+    verbose: options.Verbose = False,
+    matrix_file: options.MatrixFile = options.MATRIX,
+) -> None:
+    """Open a shell, or run CMD, in a combination's environment; with --python, around your own interpreter."""
+    from torchmatrix.cli.progress import show_progress
+    from torchmatrix.engines.interpreter import find_python
+    from torchmatrix.pipeline.environments import Environments
+    from torchmatrix.pipeline.project import open_project
+    from torchmatrix.pipeline.shell import combination_shell, interpreter_shell
+
+    if python and selector:
+        raise BadInput("both a combination and --python were given", "Give one. A command goes after `--`.")
+    if archs and not python:
+        raise BadInput("a combination has its archs from the matrix", "Edit them there, or add --python.", place="--arch")
+    with show_progress(verbose) as progress:
+        if python:
+            ready = interpreter_shell(find_python(python), options.named_archs(archs), progress)
+        else:
+            matrix = open_matrix(matrix_file)
+            chosen = matrix.select([selector] if selector else [])
+            if len(chosen) > 1:
+                fix = f"Name one: {', '.join(each.id for each in chosen[:12])}."
+                raise BadInput(f"a shell is for one combination, and {len(chosen)} are selected", fix)
+            engines = options.engine_options(engine, base_image, pull, setup_network, image_cache)
+            environments = Environments(engines, progress, locked=locked)
+            ready = combination_shell(open_project(matrix), chosen[0], environments, progress)
+    raise typer.Exit(ready.enter(context.obj, plain=plain))

@@ -1,0 +1,1 @@
+"""Order and schedule the stages. Values go back to the caller; nothing here prints."""

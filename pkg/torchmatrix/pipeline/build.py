@@ -1,0 +1,114 @@
+"""`build`: for each combination and package, reuse a finished wheel or make one, and put it in dist/."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchmatrix.cache import locked, scratch_folder
+from torchmatrix.errors import BadInput, TorchmatrixError, as_failure
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.packages.recipe import Recipe
+from torchmatrix.pipeline.environments import Environments
+from torchmatrix.pipeline.make import Order, make_wheel
+from torchmatrix.pipeline.progress import Reporter, Task, open_task
+from torchmatrix.pipeline.project import Project
+from torchmatrix.pipeline.results import BuildResult
+from torchmatrix.pipeline.reuse import find_reusable, with_inputs
+from torchmatrix.pipeline.schedule import lanes_of, run_lanes, split_budget
+from torchmatrix.pipeline.toolchain_job import CompileOptions
+from torchmatrix.records.build import Built, finished_builds
+from torchmatrix.storage import write_whole
+from torchmatrix.stored import write_record
+
+FAILED_LOG = "build.failed.log"
+
+
+@dataclass(frozen=True)
+class BuildRun:
+    project: Project
+    environments: Environments
+    reporter: Reporter
+    out: Path
+    jobs: int | None = None
+    plain: bool = False
+    timeout: float | None = None
+
+    def build(self, combinations: Sequence[Combination]) -> list[BuildResult]:
+        """A combination that fails does not stop the others."""
+        self._check_source_lock()
+        recipes = {combination.id: self.project.recipe(combination) for combination in combinations}
+        orders = {name: self._orders(recipe) for name, recipe in recipes.items()}
+        lanes = lanes_of(combinations)
+        due = sum(any(not self._reusable(order) for each in lane for order in orders[each.id]) for lane in lanes)
+        budget = self.jobs or (self.environments.choice.engine.resources().jobs if due else 1)
+        at_once, jobs = split_budget(budget, due)
+        options = CompileOptions(jobs, self.jobs is not None, self.plain, self.timeout)
+
+        def build_combination(combination: Combination) -> list[BuildResult]:
+            with locked(self.out / combination.id):
+                return [self._one(order, recipes[combination.id], options) for order in orders[combination.id]]
+
+        results = run_lanes(lanes, at_once, build_combination)
+        return [result for combination in combinations for result in results[combination.id]]
+
+    def _one(self, order: Order, recipe: Recipe, options: CompileOptions) -> BuildResult:
+        name = order.combination.id
+        if built := self._reusable(order):
+            if built.record.id != name:
+                built = self._store(_adopted(built, order), built.folder / "build.log")
+            return BuildResult(name, built.record.package, "cached", built, built.folder / "build.log")
+        title = f"{name} {order.package.name}" if len(self.project.packages) > 1 else name
+        with open_task(title, self.reporter) as task, scratch_folder() as scratch:
+            try:
+                prepared = self.environments.prepare(recipe, task)
+                built = self._store(make_wheel(order, prepared, options, task, scratch), task.log_file)
+                result = BuildResult(name, built.record.package, "built", built, built.folder / "build.log")
+            except (TorchmatrixError, OSError) as error:
+                result = self._failed(order, task, as_failure(error))
+        self.reporter.done(title, result.status)
+        return result
+
+    def _orders(self, recipe: Recipe) -> list[Order]:
+        source, settings = self.project.source, self.project.matrix.settings.build
+        return [with_inputs(Order(recipe.combination, source, each, settings), recipe) for each in self.project.packages]
+
+    def _reusable(self, order: Order) -> Built | None:
+        return None if self.plain else find_reusable(order, self.out, self.environments)
+
+    def _store(self, made: Built, log: Path) -> Built:
+        """Each file appears whole, and the record after its wheel. What it replaces goes last."""
+        record = made.record
+        folder = self.out / record.id / record.package
+        for other in finished_builds(self.out, record.id):
+            subdirectory = other.record.source.subdirectory
+            is_current = subdirectory in self.project.matrix.settings.subdirectory
+            if other.folder == folder and subdirectory != record.source.subdirectory and is_current:
+                cause = f"{subdirectory} and {record.source.subdirectory} both build a package named {record.package}"
+                raise BadInput(cause, "Keep one in `subdirectory`, or rename one with a patch.")
+        write_whole(folder / record.wheel, made.wheel.read_bytes())
+        write_whole(folder / "build.log", log.read_bytes() if log.exists() else b"")
+        write_record(folder / "build.json", record)
+        for path in [*folder.glob("*.whl"), *folder.glob(".*.partial"), folder / FAILED_LOG]:
+            if path.name != record.wheel:
+                path.unlink(missing_ok=True)
+        return Built(folder, record)
+
+    def _failed(self, order: Order, task: Task, error: TorchmatrixError) -> BuildResult:
+        log = None
+        # With the disk full, the error matters more than its log.
+        with suppress(OSError):
+            log = task.keep_log(self.out / order.combination.id / order.package.name / FAILED_LOG)
+        return BuildResult(order.combination.id, order.package.name, "failed", log=log, error=error)
+
+    def _check_source_lock(self) -> None:
+        if self.project.source_is_unlocked:
+            cause = f"the lock has no pin for {self.project.source.project}"
+            if self.environments.locked:
+                raise BadInput(cause, "Run `torchmatrix lock`, or leave out --locked.")
+            self.reporter.warn(f"{cause}; using {self.project.source.revision}")
+
+
+def _adopted(built: Built, order: Order) -> Built:
+    own = {"id": order.combination.id, "python": order.combination.python, "inputs": order.inputs}
+    return replace(built, record=built.record.model_copy(update=own))

@@ -1,0 +1,167 @@
+"""One package in one environment: compile, label, audit."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import parse_wheel_filename
+
+from torchmatrix import __version__
+from torchmatrix.compat.arch import names
+from torchmatrix.engines.protocol import Access
+from torchmatrix.engines.steps import Steps, open_steps
+from torchmatrix.errors import CheckFailed
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.project import LocalProject
+from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.environments import Prepared
+from torchmatrix.pipeline.progress import Task
+from torchmatrix.pipeline.toolchain_job import CompileOptions, toolchain_job, wheel_variables
+from torchmatrix.records.build import Adjustment, BaseRecord, BinaryRecord, BuildRecord, Built, FileTime, SourceRecord
+from torchmatrix.sources.package import Package
+from torchmatrix.sources.source import Source
+from torchmatrix.storage import file_sha256
+from torchmatrix.wheels.audit import Audit, audit_wheel
+from torchmatrix.wheels.gate import gate_problems, gate_warnings
+from torchmatrix.wheels.label import Label, label_wheel
+from torchmatrix.wheels.linkage import linkage_problems, linkage_question, unloaded
+from torchmatrix.wheels.wheel import unpacked
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to make."""
+
+    combination: Combination
+    source: Source
+    package: Package
+    settings: BuildSettings
+    inputs: str = ""
+    inputs_but_python: str = ""
+
+
+def make_wheel(order: Order, prepared: Prepared, options: CompileOptions, task: Task, folder: Path) -> Built:
+    """The wheel is left in `folder`, and its record is returned, only if it passes the audit."""
+    with open_steps(prepared.environment, Access(network=order.settings.network)) as steps:
+        with task.stage("compile"):
+            raw, compiled = _compile(order, steps, options, task)
+        with task.stage("label"):
+            wheel = label_wheel(raw, _label(order, prepared, compiled), folder, task.warn)
+        with task.stage("audit"):
+            audit, torch, warnings = _audit(wheel, order, compiled, steps, task)
+    name, version, _, _ = parse_wheel_filename(wheel.name)
+    combination, times = order.combination, compiled["compiles"]
+    record = BuildRecord(
+        id=combination.id,
+        package=name,
+        package_version=str(version),
+        wheel=wheel.name,
+        sha256=file_sha256(wheel),
+        cuda=combination.cuda,
+        torch=combination.torch,
+        python=combination.python,
+        cxx11_abi=torch["cxx11_abi"],
+        glibc=str(audit.glibc),
+        sass=names(audit.code.sass),
+        ptx=names(audit.code.ptx),
+        binaries=[BinaryRecord(path=b.path, sass=names(b.code.sass), ptx=names(b.code.ptx)) for b in audit.binaries],
+        source=_source_record(order),
+        torchmatrix=__version__,
+        engine=prepared.environment.engine,
+        base=BaseRecord(**asdict(prepared.environment.base)),
+        gcc=compiled["gcc"],
+        nvcc=compiled["nvcc"],
+        plain=options.plain,
+        adjustments=_adjustments(compiled),
+        warnings=warnings,
+        compile_cpu_seconds=round(sum(item["cpu_seconds"] for item in times), 2),
+        stages=task.seconds,
+        files=[FileTime(**{field: item[field] for field in FileTime.model_fields}) for item in times],
+        built_as=combination.id,
+        inputs=order.inputs,
+        inputs_but_python=order.inputs_but_python,
+        unlocked=prepared.unlocked,
+        pins=dict(prepared.pins),
+    )
+    return Built(folder, record)
+
+
+def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) -> tuple[Path, dict[str, Any]]:
+    package = order.package
+    job = toolchain_job(order.combination, order.settings, options, wheel_variables(order.source, package))
+    job |= {"subdirectory": package.subdirectory, "backend": package.backend, "backend_path": package.backend_path}
+    steps.send(order.source.tree, "source")
+    compiled = steps.call("build", job, task.log, options.timeout)
+    for adjustment in _adjustments(compiled):
+        say = task.reporter.warn if adjustment.kind == "capability" else task.reporter.note
+        say(f"{task.name}: adjusted: {adjustment.note}")
+    if compiled["wheel"] is None:
+        raise task.failure("the build failed")
+    raw = steps.scratch / Path(compiled["wheel"]).name
+    steps.workspace.copy_out(f"wheel/{raw.name}", raw)
+    return raw, compiled
+
+
+def _label(order: Order, prepared: Prepared, compiled: dict[str, Any]) -> Label:
+    combination = order.combination
+    # Nothing that varies from one run to the next, or the bytes would too.
+    provenance = {
+        "version": 1,
+        "cuda": combination.cuda,
+        "torch": combination.torch,
+        "source": _source_record(order).model_dump(),
+        "toolchain": {"gcc": compiled["gcc"], "nvcc": compiled["nvcc"], "packages": prepared.pins["compilers"]},
+        "adjustments": [item.model_dump() for item in _adjustments(compiled) if item.kind != "memory"],
+    }
+    return Label(
+        combination.label, combination.cuda, combination.torch, combination.python, order.settings.number, provenance
+    )
+
+
+def _audit(
+    wheel: Path, order: Order, compiled: dict[str, Any], steps: Steps, task: Task
+) -> tuple[Audit, dict[str, Any], list[str]]:
+    with unpacked(wheel) as contents:
+        audit = audit_wheel(contents)
+    seen = {sha256: item["targets"] for item in compiled["compiles"] for sha256 in item["entries"]}
+    problems = [*audit.problems, *gate_problems(audit, seen)]
+    torch: dict[str, Any] = {}
+    # A binary that failed those checks may come from anywhere, so it is not loaded.
+    if not problems:
+        steps.workspace.copy_in(wheel, wheel.name)
+        torch = steps.call("linkage", {"binaries": linkage_question(audit.binaries), "wheel": wheel.name}, task.log)
+        problems = linkage_problems(torch) or _other_torch(torch, order.combination)
+    for problem in problems:
+        task.log(f"audit: {problem}")
+    if problems:
+        raise CheckFailed("the wheel failed its audit:" + "".join(f"\n- {problem}" for problem in problems))
+    warnings = [*gate_warnings(audit, seen, order.combination.code), *unloaded(torch)]
+    for warning in warnings:
+        task.warn(warning)
+    return audit, torch, warnings
+
+
+def _other_torch(found: dict[str, Any], combination: Combination) -> list[str]:
+    if (found["torch"].partition("+")[0], found["cuda"]) == (combination.torch, combination.cuda):
+        return []
+    return [f"the environment has torch {found['torch']} for CUDA {found['cuda']}, so the label would not be true"]
+
+
+def _adjustments(compiled: dict[str, Any]) -> list[Adjustment]:
+    files: dict[tuple[str, str], set[str]] = {}
+    for item in compiled["adjustments"]:
+        files.setdefault((item["kind"], item["note"]), set()).add(item["file"])
+    return [Adjustment(kind=kind, note=note, files=sorted(filter(None, files[kind, note]))) for kind, note in sorted(files)]
+
+
+def _source_record(order: Order) -> SourceRecord:
+    source = order.source
+    is_local = isinstance(source.project, LocalProject)
+    return SourceRecord(
+        # A path on the builder's machine means nothing elsewhere.
+        project=("sdist" if source.revision else "folder") if is_local else str(source.project),
+        subdirectory=order.package.subdirectory,
+        sha256=source.tree.sha256,
+        revision=source.revision,
+        patches=dict(source.patches),
+    )

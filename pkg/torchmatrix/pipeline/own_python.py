@@ -1,0 +1,74 @@
+"""The combination that a user's own interpreter amounts to, and a toolchain around it."""
+
+from pathlib import Path
+
+from torchmatrix.compat import facts
+from torchmatrix.compat.arch import GpuCode, names
+from torchmatrix.compat.compilers import choose_gcc
+from torchmatrix.compat.targets import choose_targets, default_wish, nearest_possible
+from torchmatrix.engines import local
+from torchmatrix.engines.cuda_home import installed_toolkit
+from torchmatrix.engines.interpreter import Interpreter
+from torchmatrix.errors import BadInput, MachineLacks
+from torchmatrix.matrix.combination import BaseImage, Combination
+from torchmatrix.packages.pinning import remembered_pins
+from torchmatrix.packages.recipe import toolchain_requests
+from torchmatrix.pipeline.environments import Prepared
+from torchmatrix.pipeline.progress import Task
+
+
+def combination_of(interpreter: Interpreter, named: GpuCode, task: Task) -> Combination:
+    """For the archs named, else for this machine's GPUs, else for all that this torch runs on."""
+    if interpreter.torch is None:
+        cause = f"its torch is broken: {interpreter.torch_error}" if interpreter.torch_error else "it has no torch"
+        raise MachineLacks(cause, "Install torch there first, or name another --python.", place=interpreter.executable)
+    if interpreter.cuda is None:
+        cause = f"its torch {interpreter.torch} was built without CUDA"
+        raise MachineLacks(cause, "Install a CUDA build of torch there first.", place=interpreter.executable)
+    if not interpreter.has_headers:
+        fix = f"Install them: `sudo apt-get install python{interpreter.python}-dev`, or python3-devel."
+        raise MachineLacks("it lacks its C headers (Python.h)", fix, place=interpreter.executable)
+    cuda, torch = ".".join(interpreter.cuda.split(".")[:2]), interpreter.torch.partition("+")[0]
+    wish = named or GpuCode.of(gpu.arch for gpu in interpreter.gpus) or default_wish(cuda, torch)
+    if not wish:
+        raise MachineLacks(f"there is no GPU here, and the archs of CUDA {cuda} are not known", "Name them with --arch.")
+    if not named and not interpreter.gpus:
+        task.warn(f"there is no GPU here, so this is for {' '.join(names(wish.sass))}; --arch names fewer")
+    code = _possible(wish, cuda, torch, is_named=bool(named))
+    image = BaseImage("", "", None, serves=False)
+    return Combination(cuda, torch, interpreter.python, code, (), bool(named), choose_gcc(cuda, torch), image)
+
+
+def toolchain_around(python: Path, interpreter: Interpreter, combination: Combination, task: Task) -> Prepared:
+    local.check_machine()
+    sites = list(map(Path, interpreter.sites))
+    requests = toolchain_requests(combination.cuda, combination.gcc, libraries=not any(_has_cublas(site) for site in sites))
+    pins = {}
+    with task.stage("environment"):
+        for part, request in requests.items():
+            try:
+                pins[part] = remembered_pins(request, {})
+            except MachineLacks:
+                if part != "cuda" or installed_toolkit(combination.cuda) is None:
+                    raise
+        return Prepared(local.around(python, sites, combination.cuda, pins, task.log), pins, list(pins))
+
+
+def _has_cublas(site: Path) -> bool:
+    """pip's torch brings the headers that torch's own include; conda's does not."""
+    return any(site.glob("nvidia/*/include/cublas_v2.h"))
+
+
+def _possible(wish: GpuCode, cuda: str, torch: str, *, is_named: bool) -> GpuCode:
+    targets = choose_targets(wish, cuda, torch)
+    kept = list(targets.code.sass)
+    for arch, reason in targets.dropped:
+        # A card newer than the toolkit may run an older arch's code, as an RTX 4090 runs sm_86 under CUDA 11.7.
+        older, build = nearest_possible(arch, cuda, torch), facts.builds().get((torch, cuda))
+        if not is_named and older and older <= arch and not (build and build.code and not build.code.runs_on(arch)):
+            kept.append(older)
+        elif is_named:
+            raise BadInput(f"{arch} is impossible here: {reason}", f"The nearest is {older}.", place="--arch")
+        else:
+            raise MachineLacks(f"this machine's {arch} cannot be served: {reason}", "Install a torch that runs on it.")
+    return choose_targets(GpuCode.of(kept, targets.code.ptx if is_named else ()), cuda, torch).code

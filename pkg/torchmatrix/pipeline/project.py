@@ -1,0 +1,63 @@
+"""A matrix with its sources at hand."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.matrix import Matrix
+from torchmatrix.matrix.project import LocalProject
+from torchmatrix.packages.pinning import with_locked_pins
+from torchmatrix.packages.recipe import Recipe, requests_for
+from torchmatrix.sources.package import Package, without_torch
+from torchmatrix.sources.source import Source, open_source, patched
+from torchmatrix.storage import fingerprint
+
+
+@dataclass(frozen=True)
+class Project:
+    matrix: Matrix
+    source: Source
+    packages: tuple[Package, ...]
+
+    def unpinned_recipe(self, combination: Combination) -> Recipe:
+        settings = self.matrix.settings
+        needs = without_torch([*settings.build.requires, *settings.test.requires], self.matrix.place("build"))
+        needs += tuple(need for package in self.packages for need in package.requires)
+        return Recipe(combination, requests_for(combination, needs), settings.build.apt)
+
+    def recipe(self, combination: Combination) -> Recipe:
+        """With what the lock has for it."""
+        return with_locked_pins(self.unpinned_recipe(combination), self.matrix.lock, self.matrix.lock_path)
+
+    @property
+    def source_is_unlocked(self) -> bool:
+        return not isinstance(self.source.project, LocalProject) and self.matrix.lock.source is None
+
+
+def open_project(matrix: Matrix, outputs: Collection[Path] = ()) -> Project:
+    settings, pin = matrix.settings, matrix.lock.source
+    if pin and pin.request != source_request(matrix):
+        cause = "the lock is stale: it pins the sources of another `project`"
+        raise BadInput(cause, "Run `torchmatrix lock`.", place=str(matrix.lock_path))
+    with _placed(matrix.place("project")):
+        source = open_source(settings.project, matrix.folder, pinned=pin.revision if pin else None, outputs=outputs)
+    with _placed(matrix.place("build", "patches")):
+        source = patched(source, [matrix.folder / patch for patch in settings.build.patches])
+    places = (matrix.place("subdirectory", index) for index in range(len(settings.subdirectory)))
+    return Project(matrix, source, tuple(map(source.package, settings.subdirectory, places)))
+
+
+def source_request(matrix: Matrix) -> str:
+    return fingerprint(str(matrix.settings.project))
+
+
+@contextmanager
+def _placed(place: str) -> Iterator[None]:
+    try:
+        yield
+    except TorchmatrixError as error:
+        error.place = error.place or place
+        raise

@@ -1,0 +1,36 @@
+"""What became of each package in each combination."""
+
+import errno
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchmatrix.errors import MachineLacks, TorchmatrixError
+from torchmatrix.records.build import Built
+from torchmatrix.records.evidence import Run, TestStatus
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    id: str
+    package: str
+    status: Literal["built", "cached", "failed"]
+    built: Built | None = None
+    log: Path | None = None
+    error: TorchmatrixError | None = None
+
+
+@dataclass(frozen=True)
+class TestResult:
+    id: str
+    package: str
+    status: TestStatus
+    run: Run | None = None
+    log: Path | None = None
+    error: TorchmatrixError | None = None
+
+
+def exit_code(results: Iterable[BuildResult | TestResult]) -> int:
+    """A real failure outranks a machine that lacks something."""
+    return min((result.error.exit_code for result in results if result.error), default=0)

@@ -1,0 +1,59 @@
+"""When a wheel in dist/ can stand for a build."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import parse_wheel_filename
+
+from torchmatrix import __version__
+from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.engines.steps import inside_tree
+from torchmatrix.packages.recipe import Recipe
+from torchmatrix.pipeline.environments import Environments
+from torchmatrix.pipeline.make import Order
+from torchmatrix.pipeline.toolchain_job import scm_version
+from torchmatrix.records.build import BuildRecord, Built, finished_builds
+from torchmatrix.storage import fingerprint
+
+
+def with_inputs(wanted: Order, recipe: Recipe) -> Order:
+    combination = wanted.combination
+    shared = [
+        [__version__, inside_tree().sha256],
+        [wanted.source.tree.sha256, wanted.source.revision, wanted.source.patches],
+        [wanted.package, scm_version(wanted.source, wanted.package), wanted.settings.model_dump()],
+        [combination.label, combination.code, combination.archs_are_named, combination.gcc],
+        [combination.image.name, recipe.digest],
+        [recipe.pins.get(part) for part in ("compilers", "libstdcxx", "cuda")],
+    ]
+    own = [{part: request.lines for part, request in recipe.requests.items()}, recipe.pins]
+    return replace(wanted, inputs=fingerprint([shared, own]), inputs_but_python=fingerprint(shared))
+
+
+def find_reusable(wanted: Order, out: Path, environments: Environments) -> Built | None:
+    """This combination's own wheel, or that of another Python if it serves this one too."""
+    combination = wanted.combination
+    candidates = [
+        built
+        for built in finished_builds(out, f"{cuda_tag(combination.cuda)}-torch{combination.torch}-py*")
+        if built.record.inputs_but_python == wanted.inputs_but_python and _as_asked(built.record, wanted, environments)
+    ]
+    own = (built for built in candidates if built.record.inputs == wanted.inputs)
+    others = (built for built in candidates if built.record.id != combination.id and _serves(built, combination.python))
+    return next(own, None) or next(others, None)
+
+
+def _as_asked(record: BuildRecord, wanted: Order, environments: Environments) -> bool:
+    options = environments.options
+    if options.name not in ("auto", record.engine) or (environments.locked and record.unlocked):
+        return False
+    if record.engine == "local":
+        return options.name == "local" or not options.base_image
+    return options.pull != "always" and record.base.image == (options.base_image or wanted.combination.image.name)
+
+
+def _serves(built: Built, python: str) -> bool:
+    tags = parse_wheel_filename(built.record.wheel)[3]
+    platforms, version = [tag.platform for tag in tags], order(python)
+    return not tags.isdisjoint([*cpython_tags(version, [], platforms), *compatible_tags(version, None, platforms)])

@@ -1,0 +1,47 @@
+"""`shell`: a combination's environment, or the user's own interpreter, with the toolchain active."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.compat.arch import GpuCode
+from torchmatrix.engines.interpreter import probe_interpreter
+from torchmatrix.engines.protocol import Access, Environment
+from torchmatrix.engines.steps import open_steps
+from torchmatrix.inside.resources import usable_resources
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.environments import Environments
+from torchmatrix.pipeline.own_python import combination_of, toolchain_around
+from torchmatrix.pipeline.progress import Reporter, open_task
+from torchmatrix.pipeline.project import Project
+from torchmatrix.pipeline.toolchain_job import CompileOptions, toolchain_job
+
+
+@dataclass(frozen=True)
+class Shell:
+    environment: Environment
+    combination: Combination
+    settings: BuildSettings
+
+    def enter(self, command: Sequence[str], *, plain: bool = False) -> int:
+        """In the current folder. Returns the command's exit code."""
+        job = toolchain_job(self.combination, self.settings, CompileOptions(usable_resources().jobs, plain=plain), {})
+        with open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps:
+            return steps.attach("shell", {**job, "name": self.combination.id, "command": list(command)})
+
+
+def combination_shell(project: Project, combination: Combination, environments: Environments, reporter: Reporter) -> Shell:
+    with open_task(combination.id, reporter) as task:
+        environment = environments.prepare(project.recipe(combination), task).environment
+    reporter.done(combination.id, "ready")
+    return Shell(environment, combination, project.matrix.settings.build)
+
+
+def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell:
+    interpreter = probe_interpreter(python)
+    with open_task(python.name, reporter) as task:
+        combination = combination_of(interpreter, archs, task)
+        environment = toolchain_around(python, interpreter, combination, task).environment
+    reporter.done(task.name, "ready")
+    return Shell(environment, combination, BuildSettings())

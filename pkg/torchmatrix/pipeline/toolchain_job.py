@@ -1,0 +1,72 @@
+"""What a build or a shell tells `inside.activate`."""
+
+import re
+from dataclasses import asdict, dataclass
+
+from torchmatrix.compat import facts
+from torchmatrix.compat.versions import nearest
+from torchmatrix.inside.wrapper.archs import in_order
+from torchmatrix.inside.wrapper.settings import Policy
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.placeholders import fill_placeholders
+from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.sources.package import Package
+from torchmatrix.sources.source import Source
+from torchmatrix.sources.tree import EPOCH
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    jobs: int
+    jobs_are_named: bool = False
+    """The user's number holds even where a container's limits suggest fewer."""
+    plain: bool = False
+    timeout: float | None = None
+    """Seconds."""
+
+
+def toolchain_job(
+    combination: Combination, settings: BuildSettings, options: CompileOptions, variables: dict[str, str]
+) -> dict[str, object]:
+    code = combination.code
+    mend = [kind for kind, is_on in settings.mend if is_on]
+    standards = {torch: release.cxx_min for torch, release in facts.releases().items() if release.cxx_min}
+    policy = Policy(
+        targets=in_order([*map(str, code.sass), *(f"compute_{arch.number}" for arch in code.ptx)]),
+        archs_are_named=combination.archs_are_named,
+        cxx_min=standards[nearest(combination.torch, standards)],
+        mend=mend,
+        system_libraries=bool(settings.apt),
+        plain=options.plain,
+    )
+    own = {
+        "TORCH_CUDA_ARCH_LIST": code.torch_arch_list,
+        "CUDAARCHS": fill_placeholders("{archs.cmake}", combination),
+        **({"FORCE_CUDA": "1"} if "gpu" in mend else {}),
+    }
+    named = {name: fill_placeholders(value, combination) for name, value in settings.env.items()}
+    return {
+        "policy": asdict(policy),
+        "jobs": options.jobs,
+        "jobs_are_named": options.jobs_are_named,
+        "variables": own | variables | named,
+    }
+
+
+def wheel_variables(source: Source, package: Package) -> dict[str, str]:
+    """So that a wheel is compiled here, and comes out the same each time."""
+    variables = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "TZ": "UTC", **facts.build_switches()}
+    if version := scm_version(source, package):
+        variables["SETUPTOOLS_SCM_PRETEND_VERSION"] = version
+    return variables
+
+
+def scm_version(source: Source, package: Package) -> str | None:
+    """A build gets the files without their history, so a version that comes from git is worked out here."""
+    uses_scm = any(need.startswith(("setuptools-scm", "hatch-vcs")) for need in package.requires)
+    if not uses_scm or "PKG-INFO" in source.tree.files:
+        return None
+    match = re.fullmatch(r"[^0-9]*([0-9]+(?:\.[0-9]+)*(?:(?:a|b|rc)[0-9]+)?)-([0-9]+)-(g\w{9})\w*", source.described or "")
+    if match is None:
+        return "0.0.0"
+    return match[1] if match[2] == "0" else f"{match[1]}.post{match[2]}+{match[3]}"

@@ -1,0 +1,1 @@
+"""The files beside each wheel in dist/<id>/<package>/."""

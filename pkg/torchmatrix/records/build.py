@@ -1,0 +1,125 @@
+"""build.json: what a wheel is, and how it was made. It is written last, so it marks a wheel as finished."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.errors import BadInput
+from torchmatrix.matrix.lockfile import Pins, Sha256
+from torchmatrix.storage import file_sha256
+from torchmatrix.stored import Record, read_record
+
+FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+!-]*$")]
+ArchName = Annotated[str, StringConstraints(pattern=r"^sm_[1-9][0-9]{1,2}[af]?$")]
+
+
+class Code(Record):
+    sass: list[ArchName]
+    ptx: list[ArchName]
+
+    @property
+    def code(self) -> GpuCode:
+        return GpuCode.of(map(Arch.parse, self.sass), map(Arch.parse, self.ptx))
+
+
+class BinaryRecord(Code):
+    path: str
+
+
+class BaseRecord(Record):
+    """All null for the local engine."""
+
+    image: str | None
+    image_id: str | None
+    digest: str | None
+    dockerfile_sha256: str | None
+
+
+class SourceRecord(Record):
+    project: str
+    subdirectory: str
+    sha256: Sha256
+    """Of the files that went into the build, patches applied."""
+    revision: str | None
+    patches: dict[str, Sha256]
+
+
+class Adjustment(Record):
+    kind: str
+    note: str
+    files: list[str]
+
+
+class FileTime(Record):
+    file: str
+    how: str
+    seconds: float
+    cpu_seconds: float
+
+
+class BuildRecord(Code):
+    version: int = 1
+    id: FileName
+    package: FileName
+    package_version: str
+    wheel: FileName
+    sha256: Sha256
+    cuda: str
+    torch: str
+    python: str
+    cxx11_abi: bool
+    glibc: str
+    binaries: list[BinaryRecord]
+    source: SourceRecord
+    torchmatrix: str
+    engine: str
+    base: BaseRecord
+    gcc: str
+    nvcc: str
+    plain: bool
+    adjustments: list[Adjustment]
+    warnings: list[str]
+    compile_cpu_seconds: float
+    stages: dict[str, float]
+    """Seconds."""
+    files: list[FileTime]
+    built_as: str
+    """The combination that compiled it: another, when the wheel serves every Python."""
+    inputs: str
+    """A hash of everything that the wheel depends on."""
+    inputs_but_python: str
+    unlocked: list[str]
+    """The parts whose pins were not in the lock."""
+    pins: dict[str, Pins]
+
+
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+    record: BuildRecord
+
+    @property
+    def wheel(self) -> Path:
+        return self.folder / self.record.wheel
+
+    @property
+    def is_whole(self) -> bool:
+        return self.wheel.is_file() and file_sha256(self.wheel) == self.record.sha256
+
+
+def read_built(folder: Path) -> Built:
+    return Built(folder, read_record(folder / "build.json", BuildRecord, "Run `torchmatrix build` again."))
+
+
+def finished_builds(out: Path, ids: str) -> list[Built]:
+    """Those under the combinations that a glob names, whose record and wheel are whole."""
+    found = []
+    for file in sorted(out.glob(f"{ids}/*/build.json")):
+        try:
+            found.append(read_built(file.parent))
+        except BadInput:
+            continue
+    return [built for built in found if built.is_whole]

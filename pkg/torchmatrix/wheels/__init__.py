@@ -1,0 +1,1 @@
+"""Label, inspect and audit wheel files."""

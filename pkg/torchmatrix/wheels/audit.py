@@ -1,0 +1,112 @@
+"""The checks that any wheel can be put to. Each yields its problems, in words."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from packaging.tags import parse_tag
+from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
+
+from torchmatrix.compat.arch import GpuCode
+from torchmatrix.wheels.binary import Binary
+from torchmatrix.wheels.manylinux import claimed_glibc, foreign_libraries, lowest_policy, policy_for
+from torchmatrix.wheels.supplied import is_supplied
+from torchmatrix.wheels.wheel import Wheel
+
+
+@dataclass(frozen=True)
+class Audit:
+    binaries: list[Binary]
+    problems: list[str]
+
+    @property
+    def code(self) -> GpuCode:
+        return reduce(or_, (binary.code for binary in self.binaries), GpuCode())
+
+    @property
+    def glibc(self) -> str | None:
+        """The oldest that its symbols allow."""
+        policy = lowest_policy(self.binaries)
+        return policy.glibc if policy else None
+
+
+def audit_wheel(wheel: Wheel) -> Audit:
+    checks = (_gpu_code, _names, _record, _search_paths, _bundled, _platform, _python)
+    return Audit(wheel.binaries, [problem for check in checks for problem in check(wheel)])
+
+
+def _gpu_code(wheel: Wheel) -> Iterator[str]:
+    if not any(binary.entries for binary in wheel.binaries):
+        yield "the wheel holds no GPU code: its CUDA sources were not compiled, or were not packed"
+
+
+def _names(wheel: Wheel) -> Iterator[str]:
+    name, version, build, tags = parse_wheel_filename(wheel.file_name)
+    metadata, facts = wheel.headers("METADATA"), wheel.headers("WHEEL")
+    folder_name, _, folder_version = wheel.dist_info.name.removesuffix(".dist-info").rpartition("-")
+    claims = {
+        "METADATA": (metadata.get("Name", ""), metadata.get("Version", "")),
+        "the .dist-info folder": (folder_name, folder_version),
+    }
+    for where, (its_name, its_version) in claims.items():
+        if (canonicalize_name(its_name), canonicalize_version(its_version)) != (name, canonicalize_version(version)):
+            yield f"the file is named {name} {version}, but {where} says {its_name} {its_version}"
+    listed = [text.strip() for text in facts.get_all("Tag", [])]
+    if tags != {tag for text in listed if text.count("-") == 2 for tag in parse_tag(text)}:
+        yield f"the file is tagged {', '.join(sorted(map(str, tags)))}, but WHEEL says {', '.join(listed) or 'nothing'}"
+    if "".join(map(str, build)) != facts.get("Build", ""):
+        yield "the build tag in the file's name differs from WHEEL's"
+
+
+def _record(wheel: Wheel) -> Iterator[str]:
+    file = wheel.dist_info / "RECORD"
+    if not file.is_file():
+        yield "RECORD is missing"
+        return
+    lines = file.read_text(encoding="utf-8", errors="replace").replace("\0", "").splitlines()
+    listed = {row[0]: tuple(row[1:]) for row in csv.reader(lines) if row and not row[0].endswith("/")}
+    real = wheel.record_rows()
+    for path in sorted(listed.keys() | real.keys()):
+        if path not in real:
+            yield f"RECORD lists {path}, which is not in the wheel"
+        elif path not in listed and not path.endswith(("/RECORD.jws", "/RECORD.p7s")):
+            yield f"RECORD does not list {path}"
+        elif path in listed and real[path][0] and listed[path] not in (real[path], (real[path][0], "")):
+            yield f"RECORD has another SHA-256 or size for {path}"
+
+
+def _search_paths(wheel: Wheel) -> Iterator[str]:
+    for binary in wheel.binaries:
+        if paths := [path for path in binary.search_paths if not path.startswith(("$ORIGIN", "${ORIGIN}"))]:
+            yield f"the RPATH of {binary.path} names folders of the machine that built it: {':'.join(paths)}"
+
+
+def _bundled(wheel: Wheel) -> Iterator[str]:
+    for binary in wheel.binaries:
+        if is_supplied(binary.path) and "libgomp" not in binary.path:
+            yield f"{binary.path} is bundled, although torch or the driver supplies it"
+
+
+def _platform(wheel: Wheel) -> Iterator[str]:
+    platforms = sorted({tag.platform for tag in parse_wheel_filename(wheel.file_name)[3]})
+    for binary in wheel.binaries:
+        if not all(platform.endswith(binary.machine) for platform in platforms):
+            yield f"the tag {'.'.join(platforms)} is not true: {binary.path} is for Linux on {binary.machine}"
+    claims = {platform: glibc for platform in platforms if (glibc := claimed_glibc(platform)) and "x86_64" in platform}
+    for platform, glibc in claims.items():
+        if excess := policy_for(glibc).excess(wheel.binaries):
+            yield f"the tag {platform} is not true: the wheel needs {', '.join(excess)}"
+    if claims and (foreign := foreign_libraries(wheel.binaries)):
+        yield (
+            f"the wheel needs {', '.join(foreign)}, which neither a manylinux system nor torch has: "
+            "link it statically, or pack it into the wheel"
+        )
+
+
+def _python(wheel: Wheel) -> Iterator[str]:
+    if any(tag.abi == "none" and tag.interpreter in ("py2", "py3") for tag in parse_wheel_filename(wheel.file_name)[3]):
+        for binary in wheel.binaries:
+            if binary.uses_python:
+                yield f"the wheel is tagged for any Python, but {binary.path} uses Python's C API"

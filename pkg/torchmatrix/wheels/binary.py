@@ -1,0 +1,96 @@
+"""What an ELF file holds and needs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSection
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
+from elftools.elf.sections import SymbolTableSection
+
+from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.inside.fatbin import Entry, gpu_entries
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: str
+    """Within the wheel or the installed package."""
+    machine: str
+    is_library: bool
+    soname: str | None
+    needed: tuple[str, ...]
+    search_paths: tuple[str, ...]
+    """RPATH and RUNPATH."""
+    undefined: Mapping[str, str | None]
+    """Each symbol that it cannot do without, and its version, like GLIBC_2.14."""
+    defined: frozenset[str]
+    versions: frozenset[str]
+    entries: tuple[Entry, ...]
+
+    @property
+    def code(self) -> GpuCode:
+        return code_of([entry.target for entry in self.entries])
+
+    @property
+    def uses_python(self) -> bool:
+        return any(symbol.startswith(("Py", "_Py")) for symbol in self.undefined)
+
+
+def code_of(targets: list[str]) -> GpuCode:
+    """From names like sm_86 and compute_86."""
+    sass, ptx = ([Arch.parse(name) for name in targets if name.startswith(kind)] for kind in ("sm_", "compute_"))
+    return GpuCode.of(sass, ptx)
+
+
+def read_binary(file: Path, path: str) -> Binary | None:
+    """None for what the loader would not load. Raises ValueError for a damaged file."""
+    with file.open("rb") as stream:
+        if stream.read(4) != b"\x7fELF":
+            return None
+        try:
+            elf = ELFFile(stream)
+            if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or elf["e_machine"] in ("EM_CUDA", "EM_AMDGPU"):
+                return None
+            return _describe(elf, path, tuple(gpu_entries(str(file))))
+        except (ELFError, OSError, OverflowError) as error:
+            raise ValueError(str(error)) from error
+
+
+def _describe(elf: ELFFile, path: str, entries: tuple[Entry, ...]) -> Binary:
+    tags: dict[str, list[str]] = {"needed": [], "soname": [], "rpath": [], "runpath": []}
+    versions: dict[int, str] = {}
+    for section in elf.iter_sections():
+        if isinstance(section, DynamicSection):
+            for tag in section.iter_tags():
+                if (kind := str(tag["d_tag"]).removeprefix("DT_").lower()) in tags:
+                    tags[kind].append(getattr(tag, kind))
+        elif isinstance(section, GNUVerNeedSection):
+            versions |= {need["vna_other"]: need.name for _, needs in section.iter_versions() for need in needs}
+    symbols = list(_symbols(elf, versions))
+    return Binary(
+        path=path,
+        machine=str(elf["e_machine"]).removeprefix("EM_").lower(),
+        is_library=elf["e_type"] == "ET_DYN" and elf.get_section_by_name(".interp") is None,
+        soname=next(iter(tags["soname"]), None),
+        needed=tuple(tags["needed"]),
+        search_paths=tuple(part for value in tags["rpath"] + tags["runpath"] for part in value.split(":") if part),
+        undefined={name: version for name, is_defined, version in symbols if not is_defined},
+        defined=frozenset(name for name, is_defined, _ in symbols if is_defined),
+        versions=frozenset(versions.values()),
+        entries=entries,
+    )
+
+
+def _symbols(elf: ELFFile, versions: Mapping[int, str]) -> Iterator[tuple[str, bool, str | None]]:
+    table, indexes = elf.get_section_by_name(".dynsym"), elf.get_section_by_name(".gnu.version")
+    if not isinstance(table, SymbolTableSection):
+        return
+    for number, symbol in enumerate(table.iter_symbols()):
+        if symbol["st_shndx"] != "SHN_UNDEF":
+            yield symbol.name, True, None
+        elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
+            index = indexes.get_symbol(number)["ndx"] if isinstance(indexes, GNUVerSymSection) else 0
+            yield symbol.name, False, versions.get(index)

@@ -1,0 +1,119 @@
+"""From the wheel that a project built to the one that is shipped: label, torch pin, RUNPATH and platform tag."""
+
+import json
+import posixpath
+import re
+import shutil
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from torchmatrix import process
+from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.wheels.binary import Binary
+from torchmatrix.wheels.manylinux import lowest_policy, own_libraries
+from torchmatrix.wheels.supplied import supplying_folder
+from torchmatrix.wheels.wheel import Wheel, unpacked
+
+PROVENANCE = "torchmatrix.json"
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    """Like cu124.torch2.6.0."""
+    cuda: str
+    torch: str
+    python: str
+    number: int
+    provenance: Mapping[str, object]
+
+
+def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log) -> Path:
+    name, own, _, own_tags = parse_wheel_filename(raw.name)
+    local = label.text + (f".{own.local}" if own.local and own.local != label.text else "")
+    version = Version(f"{own.public}+{local}")
+    stem = f"{name.replace('-', '_')}-{version}"
+    with unpacked(raw) as wheel:
+        for binary in wheel.binaries:
+            _set_runpath(wheel, binary, label.cuda)
+        tags = _tags(own_tags, wheel.binaries, label.python)
+        _rewrite(wheel.dist_info / "METADATA", {"Version": [str(version)], "Requires-Dist": _requires(wheel, label, log)})
+        build = [str(label.number)] if label.number else []
+        _rewrite(wheel.dist_info / "WHEEL", {"Build": build, "Tag": list(map(str, tags))})
+        (wheel.dist_info / PROVENANCE).write_text(json.dumps(label.provenance, indent=2, sort_keys=True) + "\n")
+        for suffix in (".data", ".dist-info"):
+            if (old := wheel.dist_info.with_name(wheel.dist_info.name.removesuffix(".dist-info") + suffix)).exists():
+                old.rename(wheel.root / (stem + suffix))
+        pythons, abis = (".".join(sorted({getattr(tag, part) for tag in tags})) for part in ("interpreter", "abi"))
+        return Wheel("-".join([stem, *build, pythons, abis, f"{tags[0].platform}.whl"]), wheel.root).pack(folder)
+
+
+def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]:
+    policy = lowest_policy(binaries)
+    platform = policy.tag if policy else "linux_x86_64"
+    if any(binary.uses_python for binary in binaries) and any(tag.abi == "none" for tag in own):
+        # The project compiled a module behind setuptools' back, and so called its wheel pure.
+        interpreter = "cp" + python.replace(".", "")
+        return [Tag(interpreter, interpreter + "m" * (python == "3.7"), platform)]
+    return sorted({Tag(tag.interpreter, tag.abi, platform) for tag in own}, key=str)
+
+
+def _requires(wheel: Wheel, label: Label, log: process.Log) -> list[str]:
+    """Exactly this torch, since its C++ ABI has broken between patches; with no label, since PyPI's torch has none."""
+    kept = [f"torch=={label.torch}"]
+    for text in wheel.headers("METADATA").get_all("Requires-Dist", []):
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            cause = f"the project requires {text!r}, which installers cannot read"
+            raise CheckFailed(cause, "Correct it with a patch in `build.patches`.") from None
+        if canonicalize_name(requirement.name) != "torch":
+            kept.append(text)
+        elif not requirement.marker and not requirement.specifier.contains(label.torch, prereleases=True):
+            log(f"the project asks for {requirement}; its wheel was built for, and requires, torch {label.torch}")
+    return kept
+
+
+def _rewrite(file: Path, fields: Mapping[str, list[str]]) -> None:
+    """Each field takes the place of its first line. The rest stays byte for byte."""
+    head, _, body = file.read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
+    pending = {name.lower().encode(): [f"{name}: {value}".encode() for value in values] for name, values in fields.items()}
+    lines = []
+    for entry in re.split(rb"\n(?![ \t])", head.rstrip(b"\n")):
+        name = entry.partition(b":")[0].lower()
+        lines += pending.get(name, [entry])
+        if name in pending:
+            pending[name] = []
+    lines += [line for left in pending.values() for line in left]
+    file.write_bytes(b"\n".join(lines) + b"\n\n" + body)
+
+
+def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
+    """No folder of the build, but the way to torch's libraries, so that the order of imports does not matter."""
+    own = own_libraries(wheel.binaries)
+    here = posixpath.dirname(_installed_path(binary.path))
+    paths = [path for path in binary.search_paths if path.startswith(("$ORIGIN", "${ORIGIN}"))]
+    for name in binary.needed:
+        folder = posixpath.dirname(_installed_path(own[name].path)) if name in own else supplying_folder(name, cuda)
+        if folder is not None:
+            paths.append(f"$ORIGIN/{posixpath.relpath('/' + folder, '/' + here)}".removesuffix("/."))
+    wanted = tuple(dict.fromkeys(paths))
+    if wanted == binary.search_paths:
+        return
+    patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
+    if patchelf is None:
+        raise MachineLacks("patchelf is missing", "Install it: `pip install patchelf`.")
+    for change in (["--remove-rpath"], ["--set-rpath", ":".join(wanted)])[: 1 + bool(wanted)]:
+        if (patched := process.run([patchelf, *change, wheel.root / binary.path])).code:
+            raise CheckFailed(f"cannot set the RUNPATH of {binary.path}: {patched.tail}", "Check that it is a whole ELF.")
+
+
+def _installed_path(path: str) -> str:
+    return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", path)

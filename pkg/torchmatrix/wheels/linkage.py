@@ -1,0 +1,57 @@
+"""Whether binaries fit a torch: the question for `inside.linkage`, and its answer in words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torchmatrix.wheels.binary import Binary
+from torchmatrix.wheels.manylinux import own_libraries
+
+_SHOWN = 10
+
+
+def linkage_question(binaries: Sequence[Binary]) -> list[dict[str, object]]:
+    """What the binaries supply for each other is left out."""
+    own = own_libraries(binaries)
+    defined = frozenset().union(*(binary.defined for binary in binaries))
+    return [
+        {
+            "path": binary.path,
+            "is_library": binary.is_library,
+            "needed": sorted(_outside_libraries(binary, own, set())),
+            "undefined": sorted(binary.undefined.keys() - defined),
+        }
+        for binary in binaries
+    ]
+
+
+def linkage_problems(answer: Mapping[str, Any]) -> list[str]:
+    if "torch" not in answer:
+        return [f"torch cannot be imported there: {answer['torch_error']}" if answer["torch_error"] else "torch is absent"]
+    torch = f"torch {answer['torch']}"
+    problems = []
+    for path, report in answer["binaries"].items():
+        if libraries := report["missing_libraries"]:
+            problems.append(f"{path} needs {', '.join(libraries)}, which neither {torch} nor the system has")
+        if symbols := list(report["missing_symbols"].values()):
+            more = f"; and {len(symbols) - _SHOWN} more" if len(symbols) > _SHOWN else ""
+            problems.append(f"{path} needs symbols that {torch} does not have: {'; '.join(symbols[:_SHOWN])}{more}")
+        if report.get("load_error"):
+            problems.append(f"{path} does not load after {torch}: {report['load_error']}")
+    return problems
+
+
+def unloaded(answer: Mapping[str, Any]) -> list[str]:
+    """What could not be checked is not what passed."""
+    return [
+        f"{path} was not loaded: it needs the NVIDIA driver, and there is neither that nor its stub"
+        for path, report in answer["binaries"].items()
+        if report["lacks_driver"]
+    ]
+
+
+def _outside_libraries(binary: Binary, own: Mapping[str, Binary], visited: set[str]) -> set[str]:
+    visited.add(binary.path)
+    inner = [own[name] for name in binary.needed if name in own and own[name].path not in visited]
+    return {name for name in binary.needed if name not in own}.union(
+        *(_outside_libraries(library, own, visited) for library in inner)
+    )

@@ -1,0 +1,45 @@
+"""The libraries that come with torch or the driver. A wheel may need them, and must not bundle them."""
+
+import re
+
+_TORCH = re.compile(r"lib(torch(_(cpu|cuda\w*|python|global_deps|nvshmem))?|c10(_cuda)?|caffe2\w*|shm)")
+_DRIVER = ("libcuda", "libnvidia-ml")
+# The folder under site-packages/nvidia that has each, up to CUDA 12. From 13 they share one.
+_CUDA = {
+    "libcublas": "cublas",
+    "libcublasLt": "cublas",
+    "libcudart": "cuda_runtime",
+    "libcufft": "cufft",
+    "libcupti": "cuda_cupti",
+    "libcurand": "curand",
+    "libcusolver": "cusolver",
+    "libcusparse": "cusparse",
+    "libnvJitLink": "nvjitlink",
+    "libnvToolsExt": "nvtx",
+    "libnvrtc": "cuda_nvrtc",
+}
+_APART = {"libcudnn": "nvidia/cudnn/lib", "libnccl": "nvidia/nccl/lib", "libgomp": "torch/lib"}
+
+
+def is_supplied(file_name: str) -> bool:
+    return _stem(file_name) in _DRIVER or supplying_folder(file_name, "12") is not None
+
+
+def is_torch_library(file_name: str) -> bool:
+    return _TORCH.fullmatch(_stem(file_name)) is not None
+
+
+def supplying_folder(file_name: str, cuda: str) -> str | None:
+    """Where pip puts it, from site-packages."""
+    stem = _stem(file_name)
+    if is_torch_library(file_name):
+        return "torch/lib"
+    if stem in _CUDA:
+        major = int(cuda.partition(".")[0])
+        return f"nvidia/cu{major}/lib" if major >= 13 else f"nvidia/{_CUDA[stem]}/lib"
+    return _APART.get(stem)
+
+
+def _stem(file_name: str) -> str:
+    """auditwheel adds a hash to the name of what it bundles."""
+    return re.sub(r"(-[0-9a-f]{8})*\.so(\.[0-9]+)*$", "", file_name.rpartition("/")[2])
