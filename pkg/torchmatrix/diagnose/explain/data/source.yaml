@@ -1,0 +1,184 @@
+# Causes that lie in the project's sources and flags.
+causes:
+  cxx-standard:
+    fix:
+      - 'This needs C++{std}, and the build asks for {older_std:-std=c++|an older standard}.'
+      - 'Raise it to -std=c++{std} or remove the flag, for both cxx and nvcc in setup.py; in CMake, set CXX_STANDARD and CUDA_STANDARD to {std}.'
+    signs:
+      - match:
+          - 'error.*C\+\+(?P<std>\d\d) or later compatible compiler is required'
+          - 'error.*You need C\+\+(?P<std>\d\d) to compile'
+          - 'error.*requires (?:at least )?C\+\+ ?(?P<std>1[147]|20)\b'
+          - 'error.*only available with \W*-std=c\+\+(?P<std>\d\d)'
+          - 'error.*requires compiler and library support for the ISO C\+\+ 20(?P<std>\d\d)'
+      - form: undeclared
+        also: '\bstd\b'
+        name: >-
+          optional|nullopt(_t)?|variant|monostate|string_view|basic_string_view|void_t|invoke_result(_t)?|in_place(_t)?
+          |is_\w+_v|conjunction(_v)?|disjunction(_v)?|bool_constant|filesystem|clamp|apply|byte
+        near: 'only available from C\+\+17|-std=(?:c|gnu)\+\+1[14]|/include/(?:c10|ATen|torch)/'
+        values: {std: '17'}
+      - form: undeclared
+        also: '\bstd\b'
+        name: '(enable_if|decay|conditional|remove_\w+)_t|make_unique|(make_)?index_sequence|integer_sequence'
+        near: 'only available from C\+\+14|-std=(?:c|gnu)\+\+(?:11|0x)|/include/(?:c10|ATen|torch)/'
+        values: {std: '14'}
+
+  cstdint-missing:
+    fix:
+      - 'Add `#include <cstdint>` to the file that uses {name}{place: at |}: from gcc 13, other standard headers no longer bring it in.'
+      - 'To leave the sources alone, pass `-include cstdint` to the compilers (CXXFLAGS and NVCC_APPEND_FLAGS), or use gcc 12.'
+    signs:
+      - {form: undeclared, name: 'u?int(_least|_fast)?(8|16|32|64|ptr|max)_t'}
+
+  # Each `last_torch` is the newest release whose published headers still have the API.
+  removed-torch-api:
+    fix:
+      - '{place|The source} uses {api}, which torch removed; {last_torch} is the last torch that has it.'
+      - '{port}, or build against torch {last_torch} or older.'
+    signs:
+      - form: missing_header
+        name: 'THC/THCBlas\.h'
+        values: {last_torch: 1.7.1, port: Call at::cuda::blas or ATen's matrix products instead}
+      - form: missing_header
+        name: 'THC/THC(ReduceAll\.cuh|TensorRandom\.h)'
+        values: {last_torch: 1.8.1, port: Port the code to ATen}
+      - form: missing_header
+        name: 'THC/THC((Apply|Reduce|TensorInfo)\.cuh|TensorMath\.h)'
+        values: {last_torch: 1.9.1, port: Port the code to ATen}
+      - form: missing_header
+        name: '(THC/)?THC(General|Allocator|Numerics|ThrustAllocator|Tensor|Storage|DeviceTensor|AsmUtils)?\.(h|hpp|cuh) | (TH/)?TH(General)?\.h'
+        values: &thc
+          last_torch: 1.10.2
+          port: >-
+            Include ATen/cuda/CUDAContext.h instead and drop THCState (THCudaCheck is now C10_CUDA_CHECK, THCCeilDiv
+            at::ceil_div, THCudaMalloc c10::cuda::CUDACachingAllocator::raw_alloc, THError TORCH_CHECK)
+      - form: undeclared
+        name: 'THCState_getCurrentStream'
+        values: {last_torch: 1.4.0, port: Use at::cuda::getCurrentCUDAStream()}
+      - form: undeclared
+        name: 'THCudaBlas_Sgemm'
+        values: {last_torch: 1.7.1, port: Call at::cuda::blas::gemm or at::addmm instead}
+      - form: undeclared
+        name: 'THCState|THCudaCheck|THCCeilDiv|THCuda(Malloc|Free|Tensor)|THError|THArgCheck|THAssert|getTHCState'
+        values: *thc
+      - form: undeclared
+        name: 'THC[A-Zu]\w+|TH(Float|Double|Long|Int|Byte)?Tensor\w*'
+        fix: &th
+          - '{place|The source} uses {name}, from the TH library, which torch took apart piece by piece up to 1.10.2.'
+          - 'Port the code to ATen.'
+      - {form: missing_header, name: 'THC?/(?!THCAtomics|THCDeviceUtils).+', fix: *th}
+      - form: undeclared
+        name: 'AT_CHECK'
+        values: {last_torch: 1.4.0, port: Replace it with TORCH_CHECK (or pass -DAT_CHECK=TORCH_CHECK)}
+      - form: undeclared
+        name: 'AT_WARN'
+        values: {last_torch: 1.4.0, port: Replace it with TORCH_WARN}
+      - form: undeclared
+        name: 'AT_INDEX_ERROR'
+        values: {last_torch: 1.5.1, port: Replace it with TORCH_CHECK_INDEX}
+      - form: undeclared
+        name: 'AT_DISPATCH_ALL_TYPES_AND_HALF'
+        values: {last_torch: 2.5.1, port: 'Use AT_DISPATCH_ALL_TYPES_AND(at::kHalf, ...)'}
+      - match:
+          - 'error.*\bconver(?:t|sion)\b.*DeprecatedTypeProperties.* to .*ScalarType'
+        values: &dispatch
+          api: '`.type()` in an AT_DISPATCH macro'
+          last_torch: 2.5.1
+          port: Replace it with `.scalar_type()`
+      - match: ['no matching function for call to \W*(?:::)?(?:detail::)?scalar_type\W']
+        near: 'DeprecatedTypeProperties'
+        values: *dispatch
+      - form: missing_header
+        name: 'ATen/CUDAGeneratorImpl\.h'
+        values: {last_torch: 1.10.2, port: Include ATen/cuda/CUDAGeneratorImpl.h instead}
+      - form: missing_header
+        name: 'ATen/LegacyTHFunctionsCUDA\.h'
+        values: {last_torch: 1.9.1, port: Call the ATen functions instead}
+      - form: missing_header
+        name: 'ATen/SparseTensorUtils\.h'
+        values: {last_torch: 2.0.1, port: Include ATen/native/SparseTensorUtils.h instead}
+      - form: missing_header
+        name: 'c10/util/variant\.h'
+        values: {last_torch: 2.1.2, port: Use std::variant}
+      - match: ['torch\.utils\.ffi is deprecated', 'No module named \Wtorch\.utils\.ffi']
+        values: {api: torch.utils.ffi, last_torch: 0.4.1, port: Rewrite the binding for torch.utils.cpp_extension}
+      - form: missing_module
+        name: 'torch\._six'
+        values: {last_torch: 1.13.1, port: 'Use the standard library (str, math.inf, collections.abc)'}
+      - match: ['cannot import name \W(?P<name>container_abcs|int_classes)\W from \Wtorch\._six']
+        values: {last_torch: 1.8.1, port: 'Use the standard library (collections.abc, int)'}
+
+  # A sign with `min_arch` does not hold when every arch on the log's nvcc commands is at least that.
+  arch-feature-missing:
+    fix:
+      - '{place|The source} uses {feature}, which needs sm_{min_arch} or newer.'
+      - 'In matrix.yaml, remove {too_old|every older arch} from `archs`{kept:: |}.'
+      - 'Outside torchmatrix, set `TORCH_CUDA_ARCH_LIST="{kept_list}"`.'
+      - 'To keep older GPUs, guard the code with `#if __CUDA_ARCH__ >= {cuda_arch_macro}` and add a fallback.'
+    signs:
+      - match:
+          - '(?:Feature|Instruction|Modifier) \W*(?P<feature>[\w.][\w.: ]*)\W* requires \.target sm_(?P<min_arch>\d{2,3})'
+          - 'error.*requires \.target sm_(?P<min_arch>\d{2,3})'
+          - 'error.*?(?P<feature>CUDA [a-z ]+) are only supported for sm_(?P<min_arch>\d{2,3})'
+      - match: ['(?:Instruction|Feature) \W*(?P<feature>(?:wgmma|setmaxnreg)[\w.]*).* not supported on \.target']
+        values: {min_arch: 90a}
+        fix: &exact
+          - 'The source uses {feature}, which exists only on sm_{min_arch}.'
+          - 'In matrix.yaml, set `archs: [sm_{min_arch}]`, or compile that file for this arch alone.'
+      - match: ['(?:Instruction|Feature) \W*(?P<feature>tcgen05[\w.]*).* not supported on \.target']
+        values: {min_arch: 100a}
+        fix: *exact
+      - match: ['(?:Instruction|Feature) \W*(?P<feature>[\w.][\w.: ]*)\W* not supported on \.target \W*sm_(?P<arch>\w+)']
+        but_not: '\W(?:shfl|vote)\W'
+        fix: ['The source uses {feature}, which sm_{arch} lacks. Remove sm_{arch} from `archs` in matrix.yaml.']
+      - match: &atomic_add
+          - 'no instance of overloaded function \W*atomicAdd\W'
+          - 'no matching function for call to \W*atomicAdd\W'
+        near: '\A.*(?:\n.*){0,3}?\((?:__)?nv_bfloat162? ?\*'
+        min_arch: 80
+        values: {feature: atomicAdd on bfloat16}
+      - {match: *atomic_add, near: '\A.*(?:\n.*){0,3}?\((?:__)?half ?\*', min_arch: 70, values: {feature: atomicAdd on half}}
+      - {match: *atomic_add, near: '\A.*(?:\n.*){0,3}?\((?:__)?half2 ?\*', min_arch: 60, values: {feature: atomicAdd on half2}}
+      - {match: *atomic_add, near: '\A.*(?:\n.*){0,3}?\(double ?\*', min_arch: 60, values: {feature: atomicAdd on double}}
+      - {match: *atomic_add, near: '\A.*(?:\n.*){0,3}?\(float[24] ?\*', min_arch: 90, values: {feature: atomicAdd on a float vector}}
+      - match: ['no instance of overloaded function \W*atomicCAS\W']
+        near: '\A.*\n.*\(unsigned short'
+        min_arch: 70
+        values: {feature: 16-bit atomicCAS}
+      - match: ['error: incomplete type', 'error: name followed by \W*::', 'has no member \Wprecision']
+        near: '\A.*\n?.*wmma::.*(?:bfloat16|tf32)'
+        min_arch: 80
+        values: {feature: wmma on bfloat16 or tf32}
+      - {form: undeclared, name: 'wmma|nvcuda', min_arch: 70, values: &wmma {feature: wmma (tensor cores)}}
+      - match: ['error: name must be a namespace name', 'error: name followed by \W*::\W* must be a class or namespace']
+        near: '\b(?:nvcuda|wmma)\b'
+        min_arch: 70
+        values: *wmma
+      # nvcc up to 12.0 does not quote the source line.
+      - match: ['error: name must be a namespace name']
+        near: '\A.*\n.*error: name followed by \W*::'
+        needs: [pre_volta]
+        min_arch: 70
+        values: *wmma
+      - form: undeclared
+        name: '__\w*(bfloat16|bf16)\w*2\w*|__(low|high)s?2bfloat16\w*|__reduce_(add|min|max|and|or|xor)_sync|__hfma2?_relu'
+        min_arch: 80
+      - match:
+          - 'no suitable (?:user-defined )?conversion from \W*(?:const )?(?:__)?nv_bfloat162?\W* to \W*(?:const )?(?:__)?half2?\W'
+          - 'more than one conversion function from \W*(?:const )?(?:__)?nv_bfloat16\W* to a built-in'
+        min_arch: 80
+        values: {feature: bfloat16 arithmetic}
+      - form: undeclared
+        name: '__h(add|sub|mul|fma|div|neg|abs|eq|ne|lt|le|gt|ge|isnan)2?(_sat|_rn)?|__h2div|h2?(exp|log|sqrt|rsqrt|rcp|sin|cos)(2|10)?'
+        min_arch: 53
+      - match: ['more than one conversion function from \W*(?:const )?(?:__)?half\W* to a built-in']
+        needs: [pre_pascal]
+        min_arch: 53
+        values: {feature: half arithmetic}
+      - {form: undeclared, name: 'atomic[A-Z]\w+_(block|system)', min_arch: 60}
+      - {form: undeclared, name: '__dp4a|__dp2a_(lo|hi)', min_arch: 61}
+      - {form: undeclared, name: '__match_(any|all)_sync|__nanosleep|labeled_partition', min_arch: 70}
+      - {form: undeclared, name: 'this_cluster|cluster_group', min_arch: 90}
+      - {match: ['(?P<name>__cluster_dims__) is not supported for this GPU architecture'], min_arch: 90}
+      - {match: ['(?P<name>__grid_constant__).* only allowed for architecture compute_(?P<min_arch>\d{2,3})']}

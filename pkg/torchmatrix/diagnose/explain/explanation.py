@@ -1,0 +1,35 @@
+"""From a stream of bytes to an explanation: read, scan, choose, write the fix."""
+
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from torchmatrix.diagnose.explain.fix import write_fix
+from torchmatrix.diagnose.explain.reader import read_blocks
+from torchmatrix.diagnose.explain.rules import bundled_rules
+from torchmatrix.diagnose.explain.scan import scan
+from torchmatrix.diagnose.explain.values import fix_values
+from torchmatrix.diagnose.explain.verdict import first_error, root_cause
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cause: str | None
+    """The id of the root cause, or None if the log shows no known one."""
+    evidence: str
+    """The line that shows the cause; with no known cause the first real error; empty if there is neither."""
+    line: int | None
+    """Where the evidence is, counted from 1."""
+    fix: str
+    """What to do, in the log's own versions and paths; empty with no known cause."""
+
+
+def explain(stream: BinaryIO) -> Explanation:
+    """Read the stream once, to its end, in bounded memory."""
+    rules = bundled_rules()
+    found = scan(read_blocks(stream), rules)
+    if hit := root_cause(found, rules):
+        sentences = hit.sign.fix or rules.causes[hit.name].fix
+        return Explanation(hit.name, hit.text, hit.line, write_fix(sentences, fix_values(hit, found)))
+    if error := first_error(found):
+        return Explanation(None, error.text, error.line, "")
+    return Explanation(None, "", None, "")

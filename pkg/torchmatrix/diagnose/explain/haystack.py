@@ -1,0 +1,62 @@
+"""Find the lines of a block that match a pattern, without looking at most of them.
+
+Python cannot run hundreds of expressions over every line of a large log. So a block is boiled down to its distinct
+words, a pattern that needs another word is skipped, and only lines with a pattern's plain text are ever decoded.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+from torchmatrix.diagnose.explain.lines import Line
+from torchmatrix.diagnose.explain.pattern import DIGITS, Pattern, words
+from torchmatrix.diagnose.explain.reader import Block
+
+# Per block. A root cause is not the ninth copy of a message, nor the 201st error of one form.
+MAX_REPEATS = 8
+MAX_MATCHES = 200
+
+Found = tuple[Line, re.Match[str]]
+
+
+class Haystack:
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self._lower = block.data.lower()
+        # Without their digits most lines of a build repeat, and so do most words of the rest.
+        self._shapes = self._lower.translate(None, DIGITS).split(b"\n")
+        self._vocabulary = b" ".join(words(b" ".join(set(b" ".join(set(self._shapes)).split()))))
+        self._found: dict[Pattern, list[Found]] = {}
+        self._lines: dict[int, Line] = {}
+
+    def matches(self, pattern: Pattern) -> list[Found]:
+        if pattern not in self._found:
+            possible = all(word in self._vocabulary for word in pattern.words)
+            self._found[pattern] = list(islice(self._search(pattern), MAX_MATCHES)) if possible else []
+        return self._found[pattern]
+
+    @cached_property
+    def _without_repeats(self) -> bytes:
+        """The block in lower case with the same offsets, blank but for the first copies of a line and its last."""
+        lines = self._lower.split(b"\n")
+        last = dict(zip(self._shapes, range(len(lines)), strict=True))
+        copies = dict.fromkeys(last, 0)
+        for index, shape in enumerate(self._shapes):
+            if copies[shape] < MAX_REPEATS:
+                copies[shape] += 1
+            elif index != last[shape]:
+                lines[index] = bytes(len(lines[index]))
+        return b"\n".join(lines)
+
+    def _search(self, pattern: Pattern) -> Iterator[Found]:
+        text, start = self._without_repeats, self._block.start
+        # An anchor that starts in this block counts, even where an endless line was cut in the middle of it.
+        limit = self._block.end + len(pattern.anchor) - 1
+        while (offset := text.find(pattern.anchor, start, limit)) >= 0:
+            line = Line(self._block, offset)
+            start = max(line.resume, offset + 1)
+            if all(text.find(run, line.start, line.end) >= 0 for run in pattern.runs):
+                line = self._lines.setdefault(line.start, line) if line.whole else line
+                if match := pattern.regex.search(line.text):
+                    yield line, match

@@ -1,0 +1,119 @@
+"""One pass over a log, keeping the first line that shows each sign."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from torchmatrix.diagnose.explain.haystack import Haystack
+from torchmatrix.diagnose.explain.lines import Line
+from torchmatrix.diagnose.explain.reader import Block
+from torchmatrix.diagnose.explain.rules import Rules, Sign
+
+_PLACE = re.compile(r"(?<![^\s'\"])(?P<file>[\w./\\+@~$-]+\.(?:cuh?|c|cc|cpp|cxx|h|hpp|inl))[:(](?P<row>\d+)")
+_FRAME = re.compile(r'File "(?P<file>[\w./\\+@~-]+)", line (?P<row>\d+)')
+_TARGETS = (re.compile(rb"compute_(\d{2,3})(?!\d)"), re.compile(rb"-arch[= ]sm_(\d{2,3})(?!\d)"))
+
+
+@dataclass(frozen=True)
+class Hit:
+    name: str
+    """The cause, or the kind of error."""
+    sign: Sign
+    line: int
+    text: str
+    values: dict[str, str]
+
+
+@dataclass
+class Stage:
+    """What one stretch of the log shows. Signs are keyed by their cause and their position in it."""
+
+    signs: dict[tuple[str, int], Hit] = field(default_factory=dict)
+    warnings: dict[tuple[str, int], Hit] = field(default_factory=dict)
+    errors: dict[str, Hit] = field(default_factory=dict)
+
+    def then(self, later: "Stage") -> "Stage":
+        return Stage(later.signs | self.signs, later.warnings | self.warnings, later.errors | self.errors)
+
+
+@dataclass
+class Findings:
+    earlier: Stage = field(default_factory=Stage)
+    latest: Stage = field(default_factory=Stage)
+    """After the last line that reports a success."""
+    context: dict[str, dict[str, str]] = field(default_factory=dict)
+    archs: set[int] = field(default_factory=set)
+    """Every target that an nvcc command in the log names: 86 for sm_86."""
+
+
+def scan(blocks: Iterable[Block], rules: Rules) -> Findings:
+    found = Findings()
+    for block in blocks:
+        haystack, start = Haystack(block), block.start
+        if success := max((line.end for p in rules.success for line, _ in haystack.matches(p)), default=0):
+            found.earlier, found.latest = found.earlier.then(found.latest), Stage()
+            _scan_stage(found.earlier, haystack, range(start, success), rules)
+            start = success
+        _scan_stage(found.latest, haystack, range(start, block.end), rules)
+        for name, patterns in rules.context.items():
+            if name not in found.context and (seen := [pair for p in patterns for pair in haystack.matches(p)]):
+                found.context[name] = _groups(min(seen, key=lambda pair: pair[0].offset)[1])
+        found.archs.update(int(arch) for target in _TARGETS for arch in set(target.findall(block.data)))
+    return found
+
+
+def _scan_stage(stage: Stage, haystack: Haystack, span: range, rules: Rules) -> None:
+    def first(name: str, sign: Sign, *, warning: bool) -> Hit | None:
+        best: tuple[Line, dict[str, str]] | None = None
+        for pattern in rules.patterns(sign):
+            for line, match in haystack.matches(pattern):
+                if best and line.offset >= best[0].offset:
+                    break
+                if line.offset not in span or (sign.name and not sign.name.fullmatch(match["name"])):
+                    continue
+                values = _conditions(sign, line)
+                if values is None or rules.quotation.search(line.text) or line.is_traceback_source:
+                    continue
+                if sign.in_warnings or bool(rules.warning.search(line.text)) == warning:
+                    best = line, values | _groups(match)
+                    break
+        return Hit(name, sign, best[0].number, best[0].text, _place(best[0]) | best[1]) if best else None
+
+    for kind, sign in rules.errors.items():
+        if kind not in stage.errors and (hit := first(kind, sign, warning=False)):
+            stage.errors[kind] = hit
+    for name, cause in rules.causes.items():
+        for index, sign in enumerate(cause.signs):
+            key = name, index
+            if key not in stage.signs and (hit := first(name, sign, warning=False)):
+                stage.signs[key] = hit
+            if key not in stage.signs and key not in stage.warnings and (hit := first(name, sign, warning=True)):
+                stage.warnings[key] = hit
+
+
+def _conditions(sign: Sign, line: Line) -> dict[str, str] | None:
+    """The values that the sign's further conditions capture, or None if one of them fails."""
+    values: dict[str, str] = {}
+    if sign.but_not and sign.but_not.search(line.text):
+        return None
+    if sign.also:
+        if not (match := sign.also.search(line.text)):
+            return None
+        values |= _groups(match)
+    if sign.not_near and sign.not_near.search(line.around):
+        return None
+    if sign.near:
+        if not (match := sign.near.search(line.around)):
+            return None
+        values |= _groups(match)
+    return values
+
+
+def _place(line: Line) -> dict[str, str]:
+    """The source line that a compiler or a traceback blames."""
+    place = _PLACE.search(line.text) or next(filter(None, map(_FRAME.match, line.before[:3])), None)
+    return {"place": f"{place['file']}:{place['row']}"} if place else {}
+
+
+def _groups(match: re.Match[str]) -> dict[str, str]:
+    return {name: value for name, value in match.groupdict().items() if value}

@@ -1,0 +1,54 @@
+"""Choose the root cause, or failing that the first real error, from all that a log shows."""
+
+from torchmatrix.diagnose.explain.rules import Rules
+from torchmatrix.diagnose.explain.scan import Findings, Hit
+
+
+def root_cause(found: Findings, rules: Rules) -> Hit | None:
+    order = list(rules.causes)
+
+    def standing(hits: dict[tuple[str, int], Hit], *weights: str) -> list[Hit]:
+        keys = sorted(hits, key=lambda key: (hits[key].line, order.index(key[0]), key[1]))
+        return [hits[key] for key in keys if hits[key].sign.weight in weights and _holds(hits[key], found)]
+
+    def deepest(hit: Hit, others: list[Hit]) -> Hit:
+        return next((other for other in others if other.name in rules.causes[hit.name].yields_to), hit)
+
+    earlier, latest = found.earlier, found.latest
+    if causes := standing(latest.signs, "cause"):
+        return deepest(causes[0], causes)
+    if symptoms := standing(latest.signs, "symptom"):
+        # Installers carry on after a failed optional build, and packages turn a failed import into a warning.
+        behind = standing(latest.warnings, "cause") + standing(earlier.signs, "cause")
+        if (hit := deepest(symptoms[0], behind)) is not symptoms[0]:
+            return hit
+        compiler = latest.errors.get("compiler")
+        return None if compiler and compiler.line < hit.line else hit
+    if latest.errors.keys() - {"summary"}:
+        return None
+    # pip reports one package's failure, installs the others, and only then gives up.
+    leftovers = standing(earlier.signs, "cause") if latest.errors else []
+    return next(iter(leftovers + standing(latest.signs, "hint") + standing(latest.warnings, "cause")), None)
+
+
+def first_error(found: Findings) -> Hit | None:
+    latest, earlier = found.latest.errors, found.earlier.errors
+    for errors, kind in (
+        (latest, "compiler"),
+        (latest, "other"),
+        (earlier, "compiler"),
+        (earlier, "other"),
+        (latest, "summary"),
+        (earlier, "summary"),
+    ):
+        if kind in errors:
+            return errors[kind]
+    return None
+
+
+def _holds(hit: Hit, found: Findings) -> bool:
+    """Whether the rest of the log agrees with this reading of the line."""
+    sign, seen = hit.sign, found.context.keys()
+    if sign.min_arch and found.archs and min(found.archs) >= sign.min_arch:
+        return False
+    return sign.needs <= seen and not sign.unless & seen
