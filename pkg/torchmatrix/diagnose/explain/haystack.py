@@ -1,16 +1,16 @@
 """Find the lines of a block that match a pattern, without looking at most of them.
 
 Python cannot run hundreds of expressions over every line of a large log. So a block is boiled down to its distinct
-words, a pattern that needs another word is skipped, and only lines with a pattern's plain text are ever decoded.
+lines and words, a pattern that needs other text is skipped, and only lines with a pattern's plain text are decoded.
 """
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 
 from torchmatrix.diagnose.explain.lines import Line
-from torchmatrix.diagnose.explain.pattern import DIGITS, Pattern, words
+from torchmatrix.diagnose.explain.pattern import Pattern, shape, words
 from torchmatrix.diagnose.explain.reader import Block
 
 # Per block. A root cause is not the ninth copy of a message, nor the 201st error of one form.
@@ -23,29 +23,40 @@ Found = tuple[Line, re.Match[str]]
 class Haystack:
     def __init__(self, block: Block) -> None:
         self._block = block
-        self._lower = block.data.lower()
-        # Without their digits most lines of a build repeat, and so do most words of the rest.
-        self._shapes = self._lower.translate(None, DIGITS).split(b"\n")
-        self._vocabulary = b" ".join(words(b" ".join(set(b" ".join(set(self._shapes)).split()))))
+        self._shapes = shape(block.data).split(b"\n")
+        distinct = set(self._shapes)
+        self._repetitive = len(self._shapes) > 2 * len(distinct)
+        self._distinct = b"\n".join(distinct)
+        self._words = set(words(b" ".join(set(self._distinct.split()))))
+        self._has_fragment = cache(b" ".join(self._words).__contains__)
+        self._has_shape = cache(self._distinct.__contains__)
         self._found: dict[Pattern, list[Found]] = {}
         self._lines: dict[int, Line] = {}
 
     def matches(self, pattern: Pattern) -> list[Found]:
         if pattern not in self._found:
-            possible = all(word in self._vocabulary for word in pattern.words)
+            possible = (
+                pattern.whole_words <= self._words
+                and all(map(self._has_fragment, pattern.fragments))
+                and all(map(self._has_shape, pattern.shapes))
+                and all(any(map(self._has_shape, choice)) for choice in pattern.choices)
+            )
             self._found[pattern] = list(islice(self._search(pattern), MAX_MATCHES)) if possible else []
         return self._found[pattern]
 
     @cached_property
     def _without_repeats(self) -> bytes:
         """The block in lower case with the same offsets, blank but for the first copies of a line and its last."""
-        lines = self._lower.split(b"\n")
+        lower = self._block.data.lower()
+        if not self._repetitive:
+            return lower
+        lines = lower.split(b"\n")
         last = dict(zip(self._shapes, range(len(lines)), strict=True))
         copies = dict.fromkeys(last, 0)
-        for index, shape in enumerate(self._shapes):
-            if copies[shape] < MAX_REPEATS:
-                copies[shape] += 1
-            elif index != last[shape]:
+        for index, line in enumerate(self._shapes):
+            if copies[line] < MAX_REPEATS:
+                copies[line] += 1
+            elif index != last[line]:
                 lines[index] = bytes(len(lines[index]))
         return b"\n".join(lines)
 

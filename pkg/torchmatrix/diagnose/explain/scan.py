@@ -9,6 +9,8 @@ from torchmatrix.diagnose.explain.lines import Line
 from torchmatrix.diagnose.explain.reader import Block
 from torchmatrix.diagnose.explain.rules import Rules, Sign
 
+CONTEXT_BLOCKS = 2
+
 _PLACE = re.compile(r"(?<![^\s'\"])(?P<file>[\w./\\+@~$-]+\.(?:cuh?|c|cc|cpp|cxx|h|hpp|inl))[:(](?P<row>\d+)")
 _FRAME = re.compile(r'File "(?P<file>[\w./\\+@~-]+)", line (?P<row>\d+)')
 _TARGETS = (re.compile(rb"compute_(\d{2,3})(?!\d)"), re.compile(rb"-arch[= ]sm_(\d{2,3})(?!\d)"))
@@ -32,6 +34,9 @@ class Stage:
     warnings: dict[tuple[str, int], Hit] = field(default_factory=dict)
     errors: dict[str, Hit] = field(default_factory=dict)
 
+    def __len__(self) -> int:
+        return len(self.signs) + len(self.warnings) + len(self.errors)
+
     def then(self, later: "Stage") -> "Stage":
         return Stage(later.signs | self.signs, later.warnings | self.warnings, later.errors | self.errors)
 
@@ -48,37 +53,46 @@ class Findings:
 
 def scan(blocks: Iterable[Block], rules: Rules) -> Findings:
     found = Findings()
-    for block in blocks:
-        haystack, start = Haystack(block), block.start
+    for index, block in enumerate(blocks):
+        haystack, start, news = Haystack(block), block.start, False
         if success := max((line.end for p in rules.success for line, _ in haystack.matches(p)), default=0):
             found.earlier, found.latest = found.earlier.then(found.latest), Stage()
-            _scan_stage(found.earlier, haystack, range(start, success), rules)
+            news = _scan_stage(found.earlier, haystack, range(start, success), rules)
             start = success
-        _scan_stage(found.latest, haystack, range(start, block.end), rules)
-        for name, patterns in rules.context.items():
-            if name not in found.context and (seen := [pair for p in patterns for pair in haystack.matches(p)]):
-                found.context[name] = _groups(min(seen, key=lambda pair: pair[0].offset)[1])
-        found.archs.update(int(arch) for target in _TARGETS for arch in set(target.findall(block.data)))
+        news |= _scan_stage(found.latest, haystack, range(start, block.end), rules)
+        # Nearly every line of a build could be context, so a long log gives it only at its start and near a finding.
+        if news or index < CONTEXT_BLOCKS:
+            _scan_context(found, haystack, rules)
+            found.archs.update(int(arch) for target in _TARGETS for arch in target.findall(block.data))
     return found
 
 
-def _scan_stage(stage: Stage, haystack: Haystack, span: range, rules: Rules) -> None:
+def _scan_context(found: Findings, haystack: Haystack, rules: Rules) -> None:
+    for name, patterns in rules.context.items():
+        if name not in found.context and (seen := [pair for p in patterns for pair in haystack.matches(p)]):
+            found.context[name] = _groups(min(seen, key=lambda pair: pair[0].offset)[1])
+
+
+def _scan_stage(stage: Stage, haystack: Haystack, span: range, rules: Rules) -> bool:
+    """Add what the span shows to the stage, and say whether any of it is new."""
+
     def first(name: str, sign: Sign, *, warning: bool) -> Hit | None:
         best: tuple[Line, dict[str, str]] | None = None
         for pattern in rules.patterns(sign):
             for line, match in haystack.matches(pattern):
-                if best and line.offset >= best[0].offset:
+                if best and line.start >= best[0].start:
                     break
                 if line.offset not in span or (sign.name and not sign.name.fullmatch(match["name"])):
                     continue
                 values = _conditions(sign, line)
-                if values is None or rules.quotation.search(line.text) or line.is_traceback_source:
+                if values is None or _is_quotation(line, rules):
                     continue
                 if sign.in_warnings or bool(rules.warning.search(line.text)) == warning:
                     best = line, values | _groups(match)
                     break
         return Hit(name, sign, best[0].number, best[0].text, _place(best[0]) | best[1]) if best else None
 
+    known = len(stage)
     for kind, sign in rules.errors.items():
         if kind not in stage.errors and (hit := first(kind, sign, warning=False)):
             stage.errors[kind] = hit
@@ -89,6 +103,11 @@ def _scan_stage(stage: Stage, haystack: Haystack, span: range, rules: Rules) -> 
                 stage.signs[key] = hit
             if key not in stage.signs and key not in stage.warnings and (hit := first(name, sign, warning=True)):
                 stage.warnings[key] = hit
+    return len(stage) > known
+
+
+def _is_quotation(line: Line, rules: Rules) -> bool:
+    return bool(rules.quotation.search(line.text)) or line.is_traceback_source
 
 
 def _conditions(sign: Sign, line: Line) -> dict[str, str] | None:

@@ -22,13 +22,14 @@ def root_cause(found: Findings, rules: Rules) -> Hit | None:
         behind = standing(latest.warnings, "cause") + standing(earlier.signs, "cause")
         if (hit := deepest(symptoms[0], behind)) is not symptoms[0]:
             return hit
-        compiler = latest.errors.get("compiler")
-        return None if compiler and compiler.line < hit.line else hit
+        return None if "compiler" in latest.errors else hit
     if latest.errors.keys() - {"summary"}:
         return None
-    # pip reports one package's failure, installs the others, and only then gives up.
-    leftovers = standing(earlier.signs, "cause") if latest.errors else []
-    return next(iter(leftovers + standing(latest.signs, "hint") + standing(latest.warnings, "cause")), None)
+    if latest.errors:
+        # pip reports one package's failure, builds the others, and only then gives up.
+        causes = standing(earlier.signs, "cause")
+        return deepest(causes[0], causes) if causes else None
+    return next(iter(standing(latest.signs, "hint") + standing(latest.warnings, "cause", "hint")), None)
 
 
 def first_error(found: Findings) -> Hit | None:

@@ -39,7 +39,10 @@ causes:
           - 'PTX was compiled with an unsupported toolchain'
           - 'Unsupported_?Ptx_?Version'
           - 'Unsupported \.version [\d.]+; current version is'
-          - '\bcuda ?(?:runtime |driver )?error(?: code)?[ :=(]+222\b'
+          - '\bcuda error(?: code)?[ :=(]+222\b'
+          - '\bcuda runtime error(?: code)?[ :=(]+222\b'
+      # Drivers from before CUDA 11.1 have no error of their own for it.
+      - {match: ['a PTX JIT compilation failed'], weight: symptom}
 
   no-kernel-image:
     fix:
@@ -51,7 +54,8 @@ causes:
           - 'no kernel image is available'
           - 'NoKernelImageForDevice'
           - 'CUDA_ERROR_NO_BINARY_FOR_GPU'
-          - '\bcuda ?(?:runtime |driver )?error(?: code)?[ :=(]+209\b'
+          - '\bcuda error(?: code)?[ :=(]+209\b'
+          - '\bcuda runtime error(?: code)?[ :=(]+209\b'
       - match: ['invalid device function', 'cudaErrorInvalidDeviceFunction']
         but_not: '\bHIP\b'
         weight: symptom

@@ -142,7 +142,7 @@ causes:
   extension-not-built:
     yields_to:
       [
-        nvcc-not-found, cuda-home-malformed, cuda-headers-missing, cuda-torch-mismatch, cpu-only-torch,
+        cuda-home-malformed, cuda-headers-missing, cuda-torch-mismatch, cpu-only-torch,
         host-compiler-too-new, host-compiler-too-old, cxx-standard, removed-torch-api, python-headers-missing,
         arch-unsupported-by-toolkit, arch-feature-missing, out-of-memory, ninja-missing, torch-abi-mismatch,
         cxx11-abi-mismatch, cuda-runtime-missing, glibc-too-old, libstdcxx-too-old, torch-variant-library-missing,
@@ -155,7 +155,7 @@ causes:
       - form: missing_module
         name: &compiled >-
           (?!(torch|numpy|scipy|pandas|llama_cpp)(\.|$))(\w+\.)*
-          (_C(\.\w+|_\w+)?|_ext(\.\w+)?|_backend|_kernels?|_ops|_native|\w*_(C|cuda|CUDA|ext|cpp|gpu|kernels?|cuda_\w+)|cuda_\w+|MultiScaleDeformableAttention)
+          (_C(\.\w+|_\w+)?|_ext(\.\w+)?|_backend|_kernels?|_ops|_native|\w*_(C|cuda|CUDA|ext|cpp|gpu|kernels?|cuda_\w+)|cuda(?:_|ops)\w+|MultiScaleDeformableAttention)
         weight: symptom
       - match:
           - 'cannot import name \W(?P<name>\w+)\W(?: from (?:partially initialized module )?\W(?!torch\W)[\w.]+\W.*?(?:\((?P<package>/[\w./+@~-]+)/__init__\.py\))?)?$'
@@ -168,6 +168,13 @@ causes:
           - '_OpNamespace\W+(?P<name>_C\w*)\W+object has no attribute'
           - 'Error: .*\bextensions? (?:is |was |were |are |has )?not (?:been )?(?:built|compiled)(?! with)'
           - 'Error: .*/torch_extensions/\S+/(?P<name>\w+)\.so: cannot open shared object'
+        weight: symptom
+      - match: ['/(?P<name>_C|_ext|\w+_cuda)(?:\.[\w-]+)?\.so: cannot open shared object']
+        but_not: '/lib\w+_cuda\.so'
+        weight: symptom
+      - match: ['_OpNamespace\W.*object has no attribute', '\WNoneType\W object has no attribute']
+        near: '_OpNamespace|\b_C\b|_cuda\b'
+        needs: [build_skipped]
         weight: symptom
       - form: missing_module
         near: 'in _import_module_from_library'

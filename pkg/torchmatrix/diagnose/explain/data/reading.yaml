@@ -33,16 +33,17 @@ forms:
     - '\b(?P<name>lib[\w.+-]+) => not found'
     - '\b(?P<name>lib[\w.*\[\]+-]+) not found in the system path'
     - 'Error loading shared library (?P<name>lib[\w.+-]+)'
+    - 'failed to open (?P<name>libnvrtc[\w.+-]*\w)'
     - 'Library (?P<name>lib[\w.+-]+) is not found or cannot be loaded'
   unlinkable:
     - 'cannot find -l(?P<name>[\w+-]+)'
     - 'unable to find library -l(?P<name>[\w+-]+)'
   missing_module:
-    - 'No module named \W*(?P<name>[\w.]*\w)'
+    - '(?:No |^)module named \W*(?P<name>[\w.]*\w)'
   missing_nvcc:
     - 'No such file or directory: \W?(?P<name>[\w./:~+$@-]*nvcc)\b'
     - 'Not a directory: \W?(?P<name>[\w./:~+$@-]*nvcc)\b'
-    - '(?<![\w./:~+$@-])(?=(?P<name>[\w./:~+$@-]*nvcc))\S*nvcc\W*(?:failed: )?(?:(?:command )?not found|No such file|Not a directory)'
+    - '(?<![\w./:~+$@-])(?=(?P<name>[\w./:~+$@-]*nvcc))\S*nvcc\W*(?:failed: )?(?:command )?(?:not found|No such file|Not a directory)'
     - 'nvcc not found at \W?(?P<name>[\w./:~+$@-]*nvcc)\b'
     - 'command not found: (?P<name>nvcc)\b'
     - 'command \W(?P<name>[\w./:~+$@-]*nvcc)\W failed with exit (?:code|status) 127'
@@ -50,16 +51,18 @@ forms:
 # Lines that quote source code or a command, and so report nothing.
 quotation: >-
   (?x) ^(?: \d+\ +[|│] | (?:-+>\ )?\d+\ {2,}\S | -+>\ \d+\ | raise\ \w | except\b | assert\ | print\( | warnings\.warn\(
-  | \#\s*error\b | \#\ | //\ | \$\ | \+\ | echo\ | RUN\ | (?:el)?if\ .*:$ | with\ pytest\. | f?"[^"]*",?$ )
+  | \#\ (?!\s*error) | //\ | \$\ | \+\ | echo\ | RUN\ | (?:el)?if\ .*:$ | with\ pytest\. | f?"[^"]*",?$ )
 
 warning: >-
   (?x) ^(?!.*[\d)]:\ (?:fatal\ )?error:)
   (?: (?:(?!error\b).){0,400}? (?: warning(?:\ +\#?[\w-]+)?\ *: | \b(?-i:WARN(?:ING)?|SKIPPED|XFAIL)\b | \[warn(?:ing)?\]
-  | :\ (?:note|remark): ) | (?:note|hint): | (?-i:\[?[WI]\d{3,4}\ |\[W\ |INFO\b) | .*:\ W\ \S+\.cc:\d+\] )
+  | :\ (?:note|remark): ) | (?:note|hint): | (?-i:\[?[WI]\d{3,4}\ |\[W\ |INFO\b) | .*:\ W\ \S+\.cc:\d+\]
+  | (?!\S+Error:).*\bfalling\ back\b )
 
 # What came before one of these did not stop the work.
 success:
   - '^Successfully installed '
+  - '^Successfully built '
   - '^Finished processing dependencies for '
   - '^Installed \d+ packages? in \d'
   - '^(?:=+ )?\d+ passed(?:, \d+ (?:skipped|deselected|warnings?|xfailed))* in \d'
@@ -67,18 +70,26 @@ success:
 errors:
   compiler:
     match:
-      - '[\d)] ?: (?:fatal |catastrophic |internal compiler )?error(?: #?[A-Z]*\d+(?:-D)?)? ?: '
+      - '[\d)>]: (?:fatal |catastrophic |internal compiler )?error: '
+      - '\) ?:(?: fatal)? error (?:#?[A-Z]*\d+(?:-D)?)?: '
+      - '\.s:\d+: Error: '
       - '^\S*(?:gcc|[cg]\+\+|cc1|cc1plus|clang|\bcc|\bld|\bas)(?:[.-]\w+)?: (?:fatal |internal compiler )?error: '
-      - '^(?:nvcc|ptxas|nvlink|fatbinary)\b.*\berror +: '
-      - '^(?:nvcc|ptxas|nvlink|fatbinary)\b.*\bfatal +: '
+      - '^(?:nvcc|ptxas|nvlink|fatbinary)\b.* error +: '
+      - '^(?:nvcc|ptxas|nvlink|fatbinary)\b.* fatal +: '
       - ': undefined reference to '
       - ': multiple definition of '
       - '\bld(?:\.\w+)?: cannot find '
     but_not: 'linker command failed|aborted due to errors|^(?:\S+Error|ERROR\b)'
   other:
     match:
-      - '(?:^|[\s:\]])(?:\w+\.)*\w*error(?: \w+)? ?(?::|$)'
-      - '^(?:\w+\.)*\w*Exception(?::|$)'
+      - '(?:^|[\s:\]])(?:\w+\.)*\w*error:'
+      - '(?:^|:| CUDA) error (?:\w+ ?)?:'
+      - '^AssertionError$'
+      - '^FAILED \S+::\S+'
+      - '^NotImplementedError$'
+      - '^MemoryError$'
+      - '^(?:\w+\.)*\w*Exception:'
+      - 'undefined symbol: '
       - '^CMake Error\b'
       - '^Error response from daemon'
       - ': (?:command )?not found$'
@@ -113,7 +124,7 @@ errors:
       - 'did not (?:complete|run) successfully'
       - 'returned a non-zero code'
       - 'ninja: build stopped'
-      - '^g?make\S* \*\*\* '
+      - '^g?make\S*: \*\*\* '
       - 'ld returned \d+ exit status'
       - 'build backend returned an error'
       - 'Process completed with exit code [1-9]'
@@ -131,6 +142,8 @@ context:
     - '^[12]\.\d+\.\d+\+cpu\b'
     - 'torch\.version\.cuda\W+(?:is )?None'
     - 'CUDA used to build PyTorch: (?:None|Could not collect)'
+    - '^torch\W+[12]\.\S+\W+cuda\W+None'
+    - '^cpuonly\s+\d'
     - '^pytorch\s+[12]\.\S+\s+\S*cpu'
   torch_cuda:
     - 'torch\D{1,20}[12]\.\d+\.\d+\+cu(?P<torch_cuda_tag>\d{2,3})\b'
@@ -159,11 +172,14 @@ context:
   standard:
     - ' -std=(?:c|gnu)\+\+(?P<used_std>\d\w)\b'
   bad_cuda_home:
-    - '(?:-I ?|-isystem |CUDA_HOME=\W?)(?=(?P<home_flag>:/[\w./:+-]*|/[\w./+-]*:[\w./:+-]*))\S*cuda'
+    - '(?:-I ?|-isystem )(?=(?P<home_flag>[\w./:+-]+))(?=\S*cuda)[\w./+-]*:[\w./:+-]*/include'
+    - 'CUDA_HOME=\W?(?P<home_flag>[\w./+-]*:[\w./:+-]*)'
     - '(?:-I ?|-isystem )(?P<home_flag>[\w./+-]*/cuda[\d.-]*/bin(?:/nvcc)?)/+include'
     - 'CUDA_HOME=\W?(?P<home_flag>[\w./+-]*/bin(?:/nvcc)?)/?(?![\w/])'
-  no_cuda_home:
-    - 'CUDA_HOME environment variable is not set'
+  build_skipped:
+    - 'skipping (?:the )?(?:CUDA |native |compiled )?(?:extension|kernels|ops)'
+    - 'No CUDA toolkit found'
+    - 'Failed to load custom C\+\+ ops'
   old_gcc:
     - 'Your compiler \(\S+ (?P<gcc>[34])\.\d[\d.]*\) may be ABI-incompatible'
     - 'flag is not supported with the configured host compiler'
@@ -188,6 +204,7 @@ context:
     - '/builds-v\d/'
     - '/build-env-'
     - 'Installing build dependencies'
+    - 'depends on \W?torch\W?, but doesn.t declare it as a build dependency'
     - 'Creating (?:\w+ )?isolated environment'
   not_isolated:
     - '\b(?:pip3?|uv|python[\d.]*) .*--no-(?:build-)?isolation'
@@ -208,7 +225,11 @@ context:
     - 'Error: Attempting to deserialize object on a CUDA device'
     - 'assert torch\.cuda\.is_available'
     - 'no GPUs found'
+  pre_ampere:
+    - 'arch[= ](?:compute|sm)_[3567]\d\b'
   pre_volta:
     - 'arch[= ](?:compute|sm)_[356]\d\b'
   pre_pascal:
     - 'arch[= ](?:compute|sm)_(?:3\d|5[02])\b'
+  before_cxx17:
+    - ' -std=(?:c|gnu)\+\+(?:0x|1[14y])\b'

@@ -13,16 +13,22 @@ causes:
           - 'error.*requires compiler and library support for the ISO C\+\+ 20(?P<std>\d\d)'
       - form: undeclared
         also: '\bstd\b'
-        name: >-
+        name: &cxx17 >-
           optional|nullopt(_t)?|variant|monostate|string_view|basic_string_view|void_t|invoke_result(_t)?|in_place(_t)?
           |is_\w+_v|conjunction(_v)?|disjunction(_v)?|bool_constant|filesystem|clamp|apply|byte
-        near: 'only available from C\+\+17|-std=(?:c|gnu)\+\+1[14]|/include/(?:c10|ATen|torch)/'
+        near: 'only available from C\+\+17|/include/(?:c10|ATen|torch)/'
         values: {std: '17'}
+      - {form: undeclared, also: '\bstd\b', name: *cxx17, needs: [before_cxx17], values: {std: '17'}}
       - form: undeclared
         also: '\bstd\b'
         name: '(enable_if|decay|conditional|remove_\w+)_t|make_unique|(make_)?index_sequence|integer_sequence'
         near: 'only available from C\+\+14|-std=(?:c|gnu)\+\+(?:11|0x)|/include/(?:c10|ATen|torch)/'
         values: {std: '14'}
+      - match: [': error: ']
+        also: '/include/(?:c10|ATen|torch)/'
+        near: '\A.*\n.*\bstd::(?:is_\w+_v|optional|string_view|void_t|invoke_result_t)\b'
+        needs: [before_cxx17]
+        values: {std: '17'}
 
   cstdint-missing:
     fix:
@@ -68,6 +74,10 @@ causes:
           - '{place|The source} uses {name}, from the TH library, which torch took apart piece by piece up to 1.10.2.'
           - 'Port the code to ATen.'
       - {form: missing_header, name: 'THC?/(?!THCAtomics|THCDeviceUtils).+', fix: *th}
+      - {form: missing_symbol, name: 'THC[A-Zu]\w+|TH(Float|Double|Long|Int|Byte)Tensor_\w+', fix: *th}
+      - form: undeclared
+        also: 'at::(?:Type|DeprecatedTypeProperties)\W+ has no member'
+        fix: ['{place|The source} calls {name} on the result of `.type()`, where torch removed it. Use the tensor''s own methods, such as scalar_type() and options().']
       - form: undeclared
         name: 'AT_CHECK'
         values: {last_torch: 1.4.0, port: Replace it with TORCH_CHECK (or pass -DAT_CHECK=TORCH_CHECK)}
@@ -164,6 +174,7 @@ causes:
       - form: undeclared
         name: '__\w*(bfloat16|bf16)\w*2\w*|__(low|high)s?2bfloat16\w*|__reduce_(add|min|max|and|or|xor)_sync|__hfma2?_relu'
         min_arch: 80
+      - {form: undeclared, name: '(__)?nv_bfloat16|__float2bfloat16\w*', needs: [pre_ampere], min_arch: 80}
       - match:
           - 'no suitable (?:user-defined )?conversion from \W*(?:const )?(?:__)?nv_bfloat162?\W* to \W*(?:const )?(?:__)?half2?\W'
           - 'more than one conversion function from \W*(?:const )?(?:__)?nv_bfloat16\W* to a built-in'

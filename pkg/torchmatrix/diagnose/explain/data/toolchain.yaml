@@ -21,6 +21,8 @@ causes:
           - 'CUDA_HOME environment variable is not set'
           - 'Could not run \Waten::\S+ with arguments from the \WCUDA\W backend'
           - 'Cannot initialize CUDA without ATen_cuda library'
+          - 'Error: Attempting to deserialize object on a CUDA device'
+          - 'Error: .*(?:CUDA|GPU).* (?:not |un)available'
         needs: [cpu_torch]
       - {form: missing_library, name: 'lib(c10_cuda|torch_cuda\w*)\.so', needs: [cpu_torch]}
       - {form: missing_symbol, name: '_ZNK?(3c10|2at)4cuda\w+', needs: [cpu_torch]}
@@ -47,11 +49,15 @@ causes:
           - 'CUDA_HOME (?:environment variable )?(?:is not set|does not exist|is None|not set|must be set)'
           - 'CUDA was not found on the system'
           - 'Cannot find CUDA_HOME'
-          - 'nvcc\W* (?:binary |executable |compiler )?(?:was not|could not be|cannot be|is not) (?:found|located)'
-          - '(?:Could not|Cannot|Failed to|Unable to) (?:find|locate) (?:the )?\W?nvcc\b'
+          - 'nvcc\W* (?:binary |executable |compiler )?(?:was not found|could not be (?:found|located)|cannot be found|is not found)'
+          - '(?:not|to) find nvcc\b'
+          - '(?:not|to) locate nvcc\b'
+          - '(?:not|to) (?:find|locate) the nvcc\b'
+          - '(?:not|to) (?:find|locate) `nvcc`'
           - 'No CMAKE_CUDA_COMPILER could be found'
           - 'Could not find compiler set in environment variable CUDACXX'
           - 'Command \Wnvcc\W not found'
+        but_not: 'skip|will be disabled|CPU.only|without (?:the )?(?:CUDA|GPU)|not be built'
       - match:
           - 'Could NOT find CUDA(?:Toolkit)? \(missing:.*(?:CUDA_TOOLKIT_ROOT_DIR|NVCC_EXECUTABLE)'
           - 'CUDA_TOOLKIT_ROOT_DIR not found or specified'
@@ -130,7 +136,7 @@ causes:
       - 'Install gcc and g++ {gcc_min|9} or later, within what nvcc supports, and set CC and CXX to them.'
     signs:
       - match:
-          - 'too old version of GCC\. We need GCC (?P<gcc_min>\d+)'
+          - 'We need GCC (?P<gcc_min>\d+) or later'
           - 'a too old version of (?:GCC|Clang)'
           - 'is less than the minimum required version by CUDA (?P<cuda>\d+\.\d+)'
           - 'unrecognized command.line option \W*-std=(?:c|gnu)\+\+(?:1[147yz]|2[0a])'
@@ -217,6 +223,8 @@ causes:
           - 'Could not detect Ninja'
           - 'Command \W+ninja\W+--version\W+ returned non-zero'
           - 'Error: .*(?:Could not|Cannot|Unable to) find \W?ninja'
+      - match: ['ninja\W+--version']
+        near: '\A.*\nfailed with:\nno such file'
 
   out-of-memory:
     fix:
@@ -252,11 +260,23 @@ causes:
       - 'The build imports torch, which its environment lacks.'
       - 'Install torch, setuptools and wheel first, then install the project with `--no-build-isolation`.'
     signs:
-      - {form: missing_module, name: 'torch', needs: [isolated]}
-      - {form: missing_module, name: 'torch', needs: [packaging], unless: [not_isolated]}
-      - match:
-          - 'torch (?:is required|must be installed|(?:is )?not (?:found|installed))'
+      - form: missing_module
+        name: 'torch'
+        near: &in_build 'setup\.py|build_meta|exec\(|build-env-|builds-v\d|build dependency|end of output|_in_process|\[std(?:out|err)\]'
         needs: [isolated]
+      - {form: missing_module, name: 'torch', near: *in_build, needs: [packaging], unless: [not_isolated]}
+      - match: ['package configuration file provided by \WTorch\W']
+        needs: [isolated]
+        weight: symptom
+      - match:
+          - 'torch is (?:required|not installed|not found)'
+          - 'torch must be installed'
+          - 'torch not (?:found|installed)'
+          - 'install (?:py)?torch (?:first|before)'
+          - 'Unable to (?:import|pre-compile ops without) torch'
+        needs: [packaging]
+        unless: [not_isolated]
+        weight: symptom
 
   setuptools-incompatible:
     fix:
@@ -266,9 +286,12 @@ causes:
       - match:
           - 'cannot import name \Wpackaging\W from \Wpkg_resources'
           - 'module \Wpkg_resources\W has no attribute \Wpackaging'
-      - {form: missing_module, name: 'pkg_resources(\.\w+)*'}
+      - {form: missing_module, name: 'pkg_resources(\.\w+)*|setuptools\.extern(\.\w+)*'}
       - match: ['module \W[\w.]*distutils\W has no attribute \Wversion']
         values: {pin: ==59.5.0}
       - match: ['module \W[\w.]*distutils\W has no attribute \W(?:_msvccompiler|ccompiler)']
+      - match: ['__init__\(\) got an unexpected keyword argument']
+        near: '\A.*\n?.*\W(?:use_ninja|no_python_abi_suffix)\W'
+        fix: ['setuptools 77.0.3 refuses the options that torch''s BuildExtension passes it. Run `pip install -U setuptools`, or pin `setuptools<77`.']
       - match: ['canonicalize_version\(\) got an unexpected keyword argument']
         fix: ['This setuptools needs a newer `packaging`: run `pip install -U packaging`, or pin `setuptools==69.5.1`.']
