@@ -73,11 +73,13 @@ class Line:
         lines = self.block.data[max(0, self.start - 4 * REACH) : self.start].splitlines()
         return _with_text(reversed(lines), LINES_BEFORE)
 
+    def after(self, count: int) -> list[str]:
+        return _with_text(self.block.data[self.end : self.end + 4 * REACH].splitlines(), count)
+
     @cached_property
     def around(self) -> str:
         """The line and what follows it come first, so that they supply a pattern's captured values."""
-        after = _with_text(self.block.data[self.end : self.end + 2 * REACH].splitlines(), LINES_AFTER)
-        return "\n".join([self.text, *after, "", *reversed(self.before)])
+        return "\n".join([self.text, *self.after(LINES_AFTER), "", *reversed(self.before)])
 
     @cached_property
     def is_traceback_source(self) -> bool:

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 
 from torchmatrix.diagnose.explain.haystack import Haystack
 from torchmatrix.diagnose.explain.lines import Line
+from torchmatrix.diagnose.explain.place import source_place
 from torchmatrix.diagnose.explain.reader import Block
 from torchmatrix.diagnose.explain.rules import Rules, Sign
 
 CONTEXT_BLOCKS = 2
 
-_PLACE = re.compile(r"(?<![^\s'\"])(?P<file>[\w./\\+@~$-]+\.(?:cuh?|c|cc|cpp|cxx|h|hpp|inl))[:(](?P<row>\d+)")
-_FRAME = re.compile(r'File "(?P<file>[\w./\\+@~-]+)", line (?P<row>\d+)')
 _TARGETS = (re.compile(rb"compute_(\d{2,3})(?!\d)"), re.compile(rb"-arch[= ]sm_(\d{2,3})(?!\d)"))
 
 
@@ -90,7 +89,7 @@ def _scan_stage(stage: Stage, haystack: Haystack, span: range, rules: Rules) -> 
                 if sign.in_warnings or bool(rules.warning.search(line.text)) == warning:
                     best = line, values | _groups(match)
                     break
-        return Hit(name, sign, best[0].number, best[0].text, _place(best[0]) | best[1]) if best else None
+        return Hit(name, sign, best[0].number, best[0].text, source_place(best[0]) | best[1]) if best else None
 
     known = len(stage)
     for kind, sign in rules.errors.items():
@@ -126,12 +125,6 @@ def _conditions(sign: Sign, line: Line) -> dict[str, str] | None:
             return None
         values |= _groups(match)
     return values
-
-
-def _place(line: Line) -> dict[str, str]:
-    """The source line that a compiler or a traceback blames."""
-    place = _PLACE.search(line.text) or next(filter(None, map(_FRAME.match, line.before[:3])), None)
-    return {"place": f"{place['file']}:{place['row']}"} if place else {}
 
 
 def _groups(match: re.Match[str]) -> dict[str, str]:

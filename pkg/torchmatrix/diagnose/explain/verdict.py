@@ -12,7 +12,9 @@ def root_cause(found: Findings, rules: Rules) -> Hit | None:
         return [hits[key] for key in keys if hits[key].sign.weight in weights and _holds(hits[key], found)]
 
     def deepest(hit: Hit, others: list[Hit]) -> Hit:
-        return next((other for other in others if other.name in rules.causes[hit.name].yields_to), hit)
+        hit = next((other for other in others if other.name in rules.causes[hit.name].yields_to), hit)
+        # Of several features that need a newer arch, only the most demanding names one that works.
+        return max([hit, *(other for other in others if other.name == hit.name)], key=_arch_floor)
 
     earlier, latest = found.earlier, found.latest
     if causes := standing(latest.signs, "cause"):
@@ -45,6 +47,10 @@ def first_error(found: Findings) -> Hit | None:
         if kind in errors:
             return errors[kind]
     return None
+
+
+def _arch_floor(hit: Hit) -> int:
+    return hit.sign.min_arch or int((hit.values | hit.sign.values).get("min_arch", "0").rstrip("af"))
 
 
 def _holds(hit: Hit, found: Findings) -> bool:

@@ -176,6 +176,10 @@ causes:
         near: '_OpNamespace|\b_C\b|_cuda\b'
         needs: [build_skipped]
         weight: symptom
+      # What is left of `find_spec(...).origin`, or of a module set to None when its import failed.
+      - match: ['\WNoneType\W object has no attribute \W\w']
+        near: '\A.*attribute \W(\w+)[\s\S]*(?:\b_C|\w_cuda|__file__\)\]\))\.\1\b'
+        weight: symptom
       - form: missing_module
         near: 'in _import_module_from_library'
         weight: symptom

@@ -110,7 +110,7 @@ errors:
       | Could\ not\ build\ wheels | did\ not\ complete\ successfully | failed\ to\ solve | executor\ failed
       | (?:legacy-install|metadata-generation|failed-wheel-build)\S*$ | build\ backend\ returned | ld\ returned\ \d
       | linker\ command\ failed | dependency\ resolver\ does\ not | \.\.\.\ error$ | ^error$ | ^make\S*\ \*\*\*\ \[
-      | Backend\ subprocess\ exited | building\ at\ STEP | Job\ failed | ChildFailedError | ^FAILED: | ^\[\d+/\d+\]
+      | Backend\ subprocess\ exited | building\ at\ STEP | Job\ failed | Pip\ (?:failed|subprocess\ error) | ChildFailedError | ^FAILED: | ^\[\d+/\d+\]
       | ^(?:copying|adding|creating|byte-compiling)\ | ^\S+\.py:\d+:\ \w+$ | ^(?:from|import|class|def)\ | \bIn\ (?:member\ )?function
   summary:
     match:
@@ -129,6 +129,10 @@ errors:
       - 'build backend returned an error'
       - 'Process completed with exit code [1-9]'
       - 'Job failed'
+      - 'Pip failed'
+      - 'legacy-install-failure'
+      - 'metadata-generation-failed'
+      - 'finished with status .error'
       - 'building at STEP'
 
 # Facts from anywhere in the log. Signs ask for them with `needs` and `unless`; fixes use their named groups.

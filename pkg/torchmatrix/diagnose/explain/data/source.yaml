@@ -37,7 +37,8 @@ causes:
     signs:
       - {form: undeclared, name: 'u?int(_least|_fast)?(8|16|32|64|ptr|max)_t'}
 
-  # Each `last_torch` is the newest release whose published headers still have the API.
+  # Each `last_torch` is the newest release whose published wheel still has the API. Only the one for
+  # torch.utils.ffi was not checked against a wheel.
   removed-torch-api:
     fix:
       - '{place|The source} uses {api}, which torch removed; {last_torch} is the last torch that has it.'
@@ -123,14 +124,17 @@ causes:
   arch-feature-missing:
     fix:
       - '{place|The source} uses {feature}, which needs sm_{min_arch} or newer.'
-      - 'In matrix.yaml, remove {too_old|every older arch} from `archs`{kept:: |}.'
+      - 'In matrix.yaml, remove {too_old|every older arch} from `archs`{kept:, so that it reads |}.'
       - 'Outside torchmatrix, set `TORCH_CUDA_ARCH_LIST="{kept_list}"`.'
       - 'To keep older GPUs, guard the code with `#if __CUDA_ARCH__ >= {cuda_arch_macro}` and add a fallback.'
     signs:
-      - match:
+      - match: &floors
           - '(?:Feature|Instruction|Modifier) \W*(?P<feature>[\w.][\w.: ]*)\W* requires \.target sm_(?P<min_arch>\d{2,3})'
           - 'error.*requires \.target sm_(?P<min_arch>\d{2,3})'
           - 'error.*?(?P<feature>CUDA [a-z ]+) are only supported for sm_(?P<min_arch>\d{2,3})'
+      # A sign keeps only its first line, and the highest floor is the one to report.
+      - {match: *floors, also: 'sm_8\d\b'}
+      - {match: *floors, also: 'sm_(?:9|1\d)\d\b'}
       - match: ['(?:Instruction|Feature) \W*(?P<feature>(?:wgmma|setmaxnreg)[\w.]*).* not supported on \.target']
         values: {min_arch: 90a}
         fix: &exact
