@@ -1,0 +1,48 @@
+// Host-side pieces that every launcher needs. Errors are left for the binding's cudaGetLastError.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gpu.h"
+
+namespace tmops {
+
+constexpr int kDefaultSharedBytes = 48 * 1024;
+
+struct LaunchShape {
+  Index blocks;
+  dim3 threads;
+  int shared_bytes = 0;
+};
+
+template <class... Parameters, class... Arguments>
+void launch(const Gpu& gpu, void (*kernel)(Parameters...), const LaunchShape& shape, Arguments... arguments) {
+  if (shape.blocks == 0) return;
+  // Too many blocks must fail as an invalid configuration, not wrap around to a valid one.
+  const auto blocks = static_cast<unsigned>(std::min<Index>(shape.blocks, UINT32_MAX));
+  kernel<<<blocks, shape.threads, shape.shared_bytes, gpu.stream>>>(arguments...);
+}
+
+// Calls `body` with a value of the element type that `dtype` names.
+template <class Body>
+void with_dtype(Dtype dtype, Body body) {
+  switch (dtype) {
+    case Dtype::kFloat: return body(float{});
+    case Dtype::kHalf: return body(Half{});
+    case Dtype::kBFloat16: return body(BFloat16{});
+  }
+}
+
+inline int size_of(Dtype dtype) { return dtype == Dtype::kFloat ? 4 : 2; }
+
+inline bool is_aligned(const void* pointer, int bytes) { return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0; }
+
+// The smallest power of two that is at least `value`, within [low, high].
+inline int power_of_two(Index value, int low, int high) {
+  int power = low;
+  while (power < value && power < high) power *= 2;
+  return power;
+}
+
+}  // namespace tmops
