@@ -38,4 +38,4 @@ def _add(name: str, command: list[str], description: str, install: Sequence[str]
         session.run(python, "-m", "torchmatrix", *command, *session.posargs, log=False, interrupt_timeout=30)
 
     run.__doc__ = description
-    nox.session(run, name=name, default=name == "build", reuse_venv=True, venv_backend=None if install else "none")
+    nox.session(name=name, default=name == "build", reuse_venv=True, venv_backend=None if install else "none")(run)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+
 import torchmatrix_ops as ops
 from torchmatrix_ops import _library
 from torchmatrix_ops._compatibility import Build, Torch, gpu_mismatch, torch_mismatch

@@ -4,8 +4,9 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-import torchmatrix_ops as ops
 from comparison import TORCH, assert_close, assert_matches, random, run
+
+import torchmatrix_ops as ops
 
 # Rows shorter than a vector, within a warp, across warps and beyond one sweep; columns whole and split among threads.
 SHAPES = [(5, 2), (70, 19), (9, 130), (6, 1024), (5, 4099), (3, 20011), (2, 19, 13, 11), (3, 300, 5), (2, 3, 4, 5, 6)]

@@ -2,8 +2,9 @@ import math
 
 import pytest
 import torch
-import torchmatrix_ops as ops
 from comparison import assert_close, assert_matches, random
+
+import torchmatrix_ops as ops
 
 
 def definition(x, dim, order, log):

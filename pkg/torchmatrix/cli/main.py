@@ -1,48 +1,54 @@
 """The `torchmatrix` command: its subcommands, and how an error ends it."""
 
-import errno
 import io
 import os
 import signal
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from torchmatrix import __version__
-from torchmatrix.cli import matrix_commands
-from torchmatrix.cli.audit_command import audit
-from torchmatrix.cli.build_command import build
-from torchmatrix.cli.clean_command import clean
-from torchmatrix.cli.explain_command import explain
-from torchmatrix.cli.output import error_fields, note, print_error, print_json
-from torchmatrix.cli.shell_command import shell
-from torchmatrix.cli.test_command import test
-from torchmatrix.errors import BadInput, TorchmatrixError, as_failure
+from torchmatrix.cli.output import error_fields, print_error, print_json
+from torchmatrix.errors import TorchmatrixError, as_failure
 
 _INTERRUPTED = 130
-_COMMANDS = (
-    matrix_commands.plan,
-    matrix_commands.lock,
-    matrix_commands.dockerfiles,
-    build,
-    test,
-    shell,
-    audit,
-    explain,
-    clean,
-    matrix_commands.schema,
-)
+_COMMANDS = [
+    "init",
+    "plan",
+    "lock",
+    "dockerfiles",
+    "build",
+    "test",
+    "shell",
+    "audit",
+    "verify",
+    "publish",
+    "install",
+    "doctor",
+    "explain",
+    "ci",
+    "clean",
+    "schema",
+]
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-)
-for _command in _COMMANDS:
-    app.command()(_command)
+
+def _application(first_argument: str) -> typer.Typer:
+    """With the one command that is asked for, where that is plain."""
+    app = typer.Typer(
+        callback=_top,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
+        if find_spec(f"torchmatrix.cli.commands.{name}"):
+            app.command()(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -51,7 +57,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _top(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -68,7 +73,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(arguments, prog_name="torchmatrix", obj=command)
+        _application("".join(arguments[:1]))(arguments, prog_name="torchmatrix", obj=command)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except Exception as error:

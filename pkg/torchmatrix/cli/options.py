@@ -37,7 +37,8 @@ DIST = Path("dist")
 TIMEOUT = 240.0
 
 Selectors = Annotated[
-    list[str] | None, typer.Argument(metavar="[SEL]...", help="Ids, prefixes or globs. Default: the matrix's `default`.")
+    list[str] | None,
+    typer.Argument(metavar="[SEL]...", help="Ids, prefixes or globs. Default: the matrix's `default`."),
 ]
 MatrixFile = Annotated[Path, setting("--matrix", "The matrix file.", "-m", metavar="FILE")]
 All = Annotated[bool, typer.Option("--all", help="Every combination, whatever `default` says.")]
@@ -57,7 +58,9 @@ PushImages = Annotated[bool, setting("--push-images", "Push prepared images to -
 Locked = Annotated[bool, setting("--locked", "Fail if anything is not pinned in the lock.")]
 Plain = Annotated[bool, typer.Option("--plain", help="Compile the stock way: no speed-up and no cache.")]
 Jobs = Annotated[int | None, setting("--jobs", "Compile jobs in all. Default: by cores and memory.", "-j", min=1)]
-Timeout = Annotated[float, setting("--timeout", "The limit for one compile or test stage.", metavar="MINUTES", min=0.01)]
+Timeout = Annotated[
+    float, setting("--timeout", "The limit for one compile or test stage.", metavar="MINUTES", min=0.01)
+]
 Verbose = Annotated[bool, setting("--verbose", "Show the logs as they are written.", "-v")]
 Python = Annotated[str | None, typer.Option("--python", metavar="PY", help="An interpreter, or its environment.")]
 Archs = Annotated[

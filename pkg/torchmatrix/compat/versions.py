@@ -50,3 +50,8 @@ def python_version(text: str) -> str:
 
 def cuda_tag(cuda: str) -> str:
     return "cu" + cuda.replace(".", "")
+
+
+def python_abi(python: str) -> str:
+    """The ABI tag of the usual CPython build: not the free-threaded one."""
+    return "cp" + python.replace(".", "") + "m" * (python == "3.7")

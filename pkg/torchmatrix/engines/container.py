@@ -66,7 +66,9 @@ class ContainerEnvironment:
     @cached_property
     def passes_gpus(self) -> bool:
         """Asking for GPUs that the engine cannot give is an error, so it is tried first."""
-        return self.client.run("run", "--rm", "--network=none", *self.client.gpu_flags, self.image.tag, "true").code == 0
+        return (
+            self.client.run("run", "--rm", "--network=none", *self.client.gpu_flags, self.image.tag, "true").code == 0
+        )
 
     @contextmanager
     def workspace(self, access: Access) -> Iterator[Workspace]:
@@ -121,7 +123,9 @@ class ContainerEnvironment:
                 return
             said.append(line.decode(errors="replace").strip())
         self.client.check_alive()
-        raise MachineLacks(f"cannot start a container: {' '.join(said)}", f"Check `{self.engine} run {self.image.tag}`.")
+        raise MachineLacks(
+            f"cannot start a container: {' '.join(said)}", f"Check `{self.engine} run {self.image.tag}`."
+        )
 
 
 @dataclass(frozen=True)

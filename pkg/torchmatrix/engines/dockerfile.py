@@ -36,7 +36,9 @@ def render(recipe: Recipe) -> str:
             # Naming the installed torch keeps a tool that depends on torch from replacing it.
             beside = [f"torch=={combination.torch}"] if part == "tools" else []
             return [shlex.quote(spec) for spec in (*request.specs, *beside)]
-        return list(map(shlex.quote, match_specs(pins) if isinstance(request, CondaRequest) else requirement_lines(pins)))
+        return list(
+            map(shlex.quote, match_specs(pins) if isinstance(request, CondaRequest) else requirement_lines(pins))
+        )
 
     index = f'--extra-index-url "${{TORCHMATRIX_TORCH_INDEX:-{TORCH_INDEX}}}/{torch.torch_build}" '
     return _template().render(

@@ -88,7 +88,9 @@ def _build(
         context.mkdir()
         (context / "Dockerfile").write_text(dockerfile)
         variables = network.mirror_variables()
-        (scratch / "mirrors").write_text("".join(f"export {n}={shlex.quote(value)}\n" for n, value in variables.items()))
+        (scratch / "mirrors").write_text(
+            "".join(f"export {n}={shlex.quote(value)}\n" for n, value in variables.items())
+        )
         arguments = ["--tag", tag, "--build-arg", f"BASE_IMAGE={base}", "--secret", f"id=mirrors,src={scratch}/mirrors"]
         if bundle := network.ca_bundle():
             arguments += ["--secret", f"id=ca,src={bundle}"]
@@ -103,14 +105,18 @@ def _build(
 
 def _build_failure(output: str, base: str) -> TorchmatrixError:
     if wrong := re.search(r"(?:AssertionError: |^[#0-9. ]*)(wanted (?:Python|nvcc) [^$%\n]*)$", output, re.MULTILINE):
-        return CheckFailed(f"{base} is not the image for this combination: {wrong[1]}", "Check `image` or --base-image.")
+        return CheckFailed(
+            f"{base} is not the image for this combination: {wrong[1]}", "Check `image` or --base-image."
+        )
     if re.search(r"DO NOT MATCH THE HASHES|hash mismatch|No candidates were found for .*sha256", output):
         fix = "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
         return CheckFailed("a package of the image does not have its pinned hash", fix)
     if "no space left on device" in output.lower():
         return MachineLacks("the engine's disk is full", "Free some with `torchmatrix clean --all`.")
     # The engine's own last line repeats the whole step; the cause comes before it.
-    errors = re.findall(r"^[#0-9. ]*((?:[\w.]*(?:Error|Exception)|ERROR|E): (?!failed to|building at|process ).*)", output, re.M)
+    errors = re.findall(
+        r"^[#0-9. ]*((?:[\w.]*(?:Error|Exception)|ERROR|E): (?!failed to|building at|process ).*)", output, re.M
+    )
     fix = "If it could not download, try `--setup-network host`, or name mirrors as docs/engines.md describes."
     return MachineLacks(f"cannot build the image: {errors[-1] if errors else _last(output)}", fix)
 

@@ -52,7 +52,7 @@ class LocalEngine:
     def prepare(self, recipe: Recipe, log: Log) -> "LocalEnvironment":
         pins, torch = recipe.pins, recipe.requests["torch"]
         assert isinstance(torch, PypiRequest)
-        downloaded = cache_folder("downloads/pypi") / f"has-{fingerprint(torch.specs + (torch.python,))[:16]}"
+        downloaded = cache_folder("downloads/pypi") / f"has-{fingerprint([torch.specs, torch.python])[:16]}"
         if lack := shortage(cache_root(), 1 if downloaded.exists() else _TORCH_GIGABYTES):
             fix = "Free some with `torchmatrix clean --all`, or set TORCHMATRIX_CACHE to a folder on a larger disk."
             raise MachineLacks(f"this environment {lack}", fix)
@@ -86,7 +86,9 @@ def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pi
 
 def check_machine() -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise MachineLacks("the local engine needs Linux on x86_64", "Use Docker, or point DOCKER_HOST at such a machine.")
+        raise MachineLacks(
+            "the local engine needs Linux on x86_64", "Use Docker, or point DOCKER_HOST at such a machine."
+        )
     if match := re.search(r"""[\s:;,'"$#\\]""", str(cache_root())):
         cause = f"compilers cannot be installed under {str(cache_root())!r}, which holds {match[0]!r}"
         raise MachineLacks(cause, "Set TORCHMATRIX_CACHE to a plainer path. The project's own path may hold anything.")
@@ -100,7 +102,9 @@ def no_toolkit(cuda: str) -> MachineLacks:
 def _check_apt(packages: Sequence[str]) -> None:
     if packages and shutil.which("dpkg-query"):
         query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", "--"]
-        missing = [name for name in packages if not process.run([*query, name.split("=")[0]]).tail.startswith("installed")]
+        missing = [
+            name for name in packages if not process.run([*query, name.split("=")[0]]).tail.startswith("installed")
+        ]
         if missing:
             fix = f"Run `sudo apt-get install {' '.join(missing)}`, or use Docker or Podman."
             raise MachineLacks("the local engine cannot install what `build.apt` names", fix)

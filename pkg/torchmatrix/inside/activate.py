@@ -26,7 +26,11 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     jobs = job["jobs"] if job["jobs_are_named"] else min(job["jobs"], usable_resources().jobs)
     names = [[sys.base_prefix + "/include", "include"], [layout.compilers, "compilers"], [layout.cuda_home, "cuda"]]
     names += [[path, "site-packages"] for path in site.getsitepackages()]
-    names += [[str(folder / "cuda"), "cuda"], [str(folder / "include"), "include"], *([[source, "."]] if source else [])]
+    names += [
+        [str(folder / "cuda"), "cuda"],
+        [str(folder / "include"), "include"],
+        *([[source, "."]] if source else []),
+    ]
     settings = Settings(
         layout=layout,
         policy=Policy(**job["policy"]),

@@ -19,7 +19,15 @@ def install_clean(venv: Path, wheels: list[Path], torch: str) -> bool:
     (own / "base.pth").write_text("".join(f"import site; site.addsitedir({path!r})\n" for path in sites))
     _forward_scripts(venv)
     (venv / "constraints.txt").write_text(f"torch=={torch}\n")
-    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--no-compile", "--disable-pip-version-check", "--no-input"]
+    pip = [
+        str(venv / "bin/python"),
+        "-m",
+        "pip",
+        "install",
+        "--no-compile",
+        "--disable-pip-version-check",
+        "--no-input",
+    ]
     files = list(map(str, wheels))
     # First these very files, even if the same version is there already; then what they depend on.
     first = [*pip, "--quiet", "--no-index", "--no-deps", "--ignore-installed", *files]

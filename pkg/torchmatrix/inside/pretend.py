@@ -59,7 +59,9 @@ def pretend_usual_toolkit(cpp_extension: Any, ledger: Ledger) -> None:
 
     def relocating(real: Callable[..., object], position: int = 0) -> Callable[..., object]:
         def function(*arguments: object, **keywords: object) -> object:
-            return real(*(moved(item) if index == position else item for index, item in enumerate(arguments)), **keywords)
+            return real(
+                *(moved(item) if index == position else item for index, item in enumerate(arguments)), **keywords
+            )
 
         return function
 

@@ -32,7 +32,9 @@ class SourcePin(Record):
 
 class Lock(Record):
     version: int = 1
-    torch: dict[str, Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+\.[0-9]+$")]] = Field(default_factory=dict)
+    torch: dict[str, Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+\.[0-9]+$")]] = Field(
+        default_factory=dict
+    )
     source: SourcePin | None = None
     images: dict[str, Digest] = Field(default_factory=dict)
     combinations: dict[str, dict[str, str]] = Field(default_factory=dict)

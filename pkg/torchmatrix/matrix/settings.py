@@ -35,7 +35,9 @@ class Entry(_Section):
     torch: Many[values.Torch] = Field(min_length=1, description="torch version, like 2.6.0.")
     python: Many[values.Python] = Field(default=(), description="Python version. Default: the official image's.")
     archs: Many[values.Archs] = Field(default=(), description="Exactly these archs, in place of the top-level ones.")
-    image: values.ImageName | None = Field(default=None, description="A base image with that nvcc, torch and first Python.")
+    image: values.ImageName | None = Field(
+        default=None, description="A base image with that nvcc, torch and first Python."
+    )
 
 
 class MendSettings(_Section):
@@ -55,10 +57,14 @@ class BuildSettings(_Section):
     requires: Many[values.Requirement] = Field(default=(), description="Python packages that the build needs.")
     apt: Many[values.DebianPackage] = Field(default=(), description="System packages that the build needs.")
     env: dict[values.Variable, values.VariableValue] = Field(default={}, description="Variables for the build.")
-    patches: Many[values.FilePath] = Field(default=(), description="Patch files, applied in order to a copy of the sources.")
+    patches: Many[values.FilePath] = Field(
+        default=(), description="Patch files, applied in order to a copy of the sources."
+    )
     network: bool = Field(default=False, description="Let containers reach the network while they compile.")
     number: int = Field(default=0, ge=0, lt=10**9, description="The wheel's build tag, to publish a version again.")
-    gcc: int | None = Field(default=None, description="The host compiler's major version. Default: the oldest that suits.")
+    gcc: int | None = Field(
+        default=None, description="The host compiler's major version. Default: the oldest that suits."
+    )
     mend: MendSettings = MendSettings()
 
 
@@ -67,7 +73,9 @@ class TestSettings(_Section):
 
     command: values.Command = Field(default="", description="A shell command. Default: no tests.")
     requires: Many[values.Requirement] = Field(default=(), description="Python packages that the tests need.")
-    sources: Many[values.InnerPath] = Field(default=(), description="Files and folders of the project that the tests need.")
+    sources: Many[values.InnerPath] = Field(
+        default=(), description="Files and folders of the project that the tests need."
+    )
 
 
 class Settings(_Section):
@@ -79,12 +87,20 @@ class Settings(_Section):
     project: values.ProjectName = Field(
         default_factory=lambda: LocalProject("."), description="A folder, an sdist, pypi:NAME==VERSION or git+URL@REF."
     )
-    subdirectory: Many[values.InnerPath] = Field(default=(".",), min_length=1, description="Where each package's setup is.")
-    registry: values.Registry | None = Field(default=None, description="A mirror of the official images, for docker.io.")
-    archs: Many[values.Archs] = Field(default=(), description="The archs wished for. Each combination keeps those it can.")
+    subdirectory: Many[values.InnerPath] = Field(
+        default=(".",), min_length=1, description="Where each package's setup is."
+    )
+    registry: values.Registry | None = Field(
+        default=None, description="A mirror of the official images, for docker.io."
+    )
+    archs: Many[values.Archs] = Field(
+        default=(), description="The archs wished for. Each combination keeps those it can."
+    )
     combinations: Many[Entry] = Field(min_length=1)
     exclude: Many[values.Selector] = Field(default=(), description="Selectors of combinations to leave out.")
-    default: Many[values.Selector] = Field(default=(), description="What a command without a selector takes. Default: all.")
+    default: Many[values.Selector] = Field(
+        default=(), description="What a command without a selector takes. Default: all."
+    )
     build: BuildSettings = BuildSettings()
     test: TestSettings = TestSettings()
 

@@ -110,7 +110,9 @@ Registry = Annotated[str, _text(_registry), _STRING]
 Requirement = Annotated[str, _text(_requirement), _STRING]
 DebianPackage = Annotated[str, _text(_debian_package), _STRING]
 Variable = Annotated[str, _text(_variable), _STRING]
-VariableValue = Annotated[str, _text(check_placeholders, lines=True), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+VariableValue = Annotated[
+    str, _text(check_placeholders, lines=True), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
 InnerPath = Annotated[str, _text(_inner_path), _STRING]
 FilePath = Annotated[str, _text(lambda text: text.strip().replace("\\", "/")), _STRING]
 Selector = Annotated[str, _text(lambda text: text.strip().lower()), _STRING]

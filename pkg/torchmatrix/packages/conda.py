@@ -32,7 +32,9 @@ def conda_prefix(part: str, pins: Pins, log: Log) -> Path:
         log(f"installing {part}: {len(pins)} packages from conda-forge")
         finished = _rattler({"prefix": str(prefix), "pins": pins}, log)
         if finished.code and "hash mismatch" in finished.tail.lower():
-            fix = "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
+            fix = (
+                "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
+            )
             raise CheckFailed(f"a package of {part} does not have its pinned hash: {finished.tail}", fix)
         if finished.code:
             raise MachineLacks(f"cannot install {part}: {finished.tail}", _ADVICE)

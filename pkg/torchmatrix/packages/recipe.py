@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from torchmatrix.compat import facts
-from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.compat.versions import cuda_tag, order, python_abi
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.storage import fingerprint
@@ -74,14 +74,14 @@ def requests_for(combination: Combination, needs: Iterable[str]) -> dict[str, Re
     # The images before 2.0.1 are Ubuntu 18.04, whose glibc is 2.27.
     platform = "manylinux_2_17" if order(torch) < (2, 0, 1) else "manylinux_2_28"
     # Below 61, setuptools ignores pyproject.toml and builds UNKNOWN-0.0.0.
-    setuptools = ",".join(filter(None, ["setuptools>=61", release and release.setuptools]))
+    setuptools = ",".join(filter(None, ["setuptools>=61", release.setuptools if release else ""]))
     basics = [f"numpy{release.numpy if release else ''}", "packaging", "pip", setuptools, "wheel"]
     tools = PypiRequest(tuple(sorted({*basics, *needs})), python, platform, beside_torch=torch if release else "")
     own_index = "" if build and build.on_pypi else cuda_tag(cuda)
     torch_spec = f"torch=={torch}+{own_index}" if own_index else f"torch=={torch}"
     return {
         **toolchain_requests(cuda, combination.gcc),
-        "python": CondaRequest((f"python={python}", "python_abi=*=*_cp3" + python[2:] + "m" * (python == "3.7"), "pip")),
+        "python": CondaRequest((f"python={python}", f"python_abi[build=*_{python_abi(python)}]", "pip")),
         "tools": tools,
         "torch": PypiRequest((torch_spec,), python, platform, torch_build=own_index, agrees_with=tools),
         "installer": PypiRequest(("py-rattler>=0.30,<0.31",), "3.10", "manylinux_2_17"),

@@ -71,7 +71,9 @@ class BuildRun:
 
     def _orders(self, recipe: Recipe) -> list[Order]:
         source, settings = self.project.source, self.project.matrix.settings.build
-        return [with_inputs(Order(recipe.combination, source, each, settings), recipe) for each in self.project.packages]
+        return [
+            with_inputs(Order(recipe.combination, source, each, settings), recipe) for each in self.project.packages
+        ]
 
     def _reusable(self, order: Order) -> Built | None:
         return None if self.plain else find_reusable(order, self.out, self.environments)

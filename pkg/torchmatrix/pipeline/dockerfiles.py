@@ -18,7 +18,9 @@ class Changes:
     def apply(self) -> None:
         for path in self.write:
             if path.exists() and not _text(path).startswith(FIRST_LINE):
-                raise BadInput("this file was not generated, so it is not overwritten", "Move it away.", place=str(path))
+                raise BadInput(
+                    "this file was not generated, so it is not overwritten", "Move it away.", place=str(path)
+                )
         for path, text in self.write.items():
             write_whole(path, text.encode())
         for path in self.remove:

@@ -64,7 +64,9 @@ class Locking:
             if name not in self._sets and name not in self._failures:
                 others = {other: self._sets[names[other]].packages for other in names}
                 try:
-                    self._sets[name] = PackageSet(request=request.lines, packages=self._set(combination, part, request, others))
+                    self._sets[name] = PackageSet(
+                        request=request.lines, packages=self._set(combination, part, request, others)
+                    )
                 except MachineLacks as error:
                     self._failures[name] = error.cause
                 except BadInput as error:

@@ -151,7 +151,9 @@ def _adjustments(compiled: dict[str, Any]) -> list[Adjustment]:
     files: dict[tuple[str, str], set[str]] = {}
     for item in compiled["adjustments"]:
         files.setdefault((item["kind"], item["note"]), set()).add(item["file"])
-    return [Adjustment(kind=kind, note=note, files=sorted(filter(None, files[kind, note]))) for kind, note in sorted(files)]
+    return [
+        Adjustment(kind=kind, note=note, files=sorted(filter(None, files[kind, note]))) for kind, note in sorted(files)
+    ]
 
 
 def _source_record(order: Order) -> SourceRecord:

@@ -31,7 +31,9 @@ def combination_of(interpreter: Interpreter, named: GpuCode, task: Task) -> Comb
     cuda, torch = ".".join(interpreter.cuda.split(".")[:2]), interpreter.torch.partition("+")[0]
     wish = named or GpuCode.of(gpu.arch for gpu in interpreter.gpus) or default_wish(cuda, torch)
     if not wish:
-        raise MachineLacks(f"there is no GPU here, and the archs of CUDA {cuda} are not known", "Name them with --arch.")
+        raise MachineLacks(
+            f"there is no GPU here, and the archs of CUDA {cuda} are not known", "Name them with --arch."
+        )
     if not named and not interpreter.gpus:
         task.warn(f"there is no GPU here, so this is for {' '.join(names(wish.sass))}; --arch names fewer")
     code = _possible(wish, cuda, torch, is_named=bool(named))
@@ -42,7 +44,9 @@ def combination_of(interpreter: Interpreter, named: GpuCode, task: Task) -> Comb
 def toolchain_around(python: Path, interpreter: Interpreter, combination: Combination, task: Task) -> Prepared:
     local.check_machine()
     sites = list(map(Path, interpreter.sites))
-    requests = toolchain_requests(combination.cuda, combination.gcc, libraries=not any(_has_cublas(site) for site in sites))
+    requests = toolchain_requests(
+        combination.cuda, combination.gcc, libraries=not any(_has_cublas(site) for site in sites)
+    )
     pins = {}
     with task.stage("environment"):
         for part, request in requests.items():

@@ -1,12 +1,11 @@
 """What became of each package in each combination."""
 
-import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchmatrix.errors import MachineLacks, TorchmatrixError
+from torchmatrix.errors import TorchmatrixError
 from torchmatrix.records.build import Built
 from torchmatrix.records.evidence import Run, TestStatus
 

@@ -31,7 +31,9 @@ class Shell:
             return steps.attach("shell", {**job, "name": self.combination.id, "command": list(command)})
 
 
-def combination_shell(project: Project, combination: Combination, environments: Environments, reporter: Reporter) -> Shell:
+def combination_shell(
+    project: Project, combination: Combination, environments: Environments, reporter: Reporter
+) -> Shell:
     with open_task(combination.id, reporter) as task:
         environment = environments.prepare(project.recipe(combination), task).environment
     reporter.done(combination.id, "ready")

@@ -56,7 +56,8 @@ class TestRun:
 
     def _one(self, combination: Combination, wheels: list[Built], tests: Tree) -> list[TestResult]:
         with open_task(f"{combination.id} tests", self.reporter) as task:
-            outcome, error = None, None
+            outcome = None
+            error: TorchmatrixError | None = None
             try:
                 outcome = self._run(combination, wheels, tests, task)
                 error = task.failure("the tests failed") if outcome["status"] == "failed" else None

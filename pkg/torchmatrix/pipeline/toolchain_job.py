@@ -66,7 +66,9 @@ def scm_version(source: Source, package: Package) -> str | None:
     uses_scm = any(need.startswith(("setuptools-scm", "hatch-vcs")) for need in package.requires)
     if not uses_scm or "PKG-INFO" in source.tree.files:
         return None
-    match = re.fullmatch(r"[^0-9]*([0-9]+(?:\.[0-9]+)*(?:(?:a|b|rc)[0-9]+)?)-([0-9]+)-(g\w{9})\w*", source.described or "")
+    match = re.fullmatch(
+        r"[^0-9]*([0-9]+(?:\.[0-9]+)*(?:(?:a|b|rc)[0-9]+)?)-([0-9]+)-(g\w{9})\w*", source.described or ""
+    )
     if match is None:
         return "0.0.0"
     return match[1] if match[2] == "0" else f"{match[1]}.post{match[2]}+{match[3]}"

@@ -47,7 +47,9 @@ def _is_build_folder(folder: Path) -> bool:
     if (folder / "CMakeCache.txt").exists() and not (folder / "CMakeLists.txt").exists():
         return True
     made_by_setuptools = ("temp.*", "lib", "lib.*", "bdist.*")
-    return folder.name == "build" and _is_package(folder.parent) and any(any(folder.glob(p)) for p in made_by_setuptools)
+    return (
+        folder.name == "build" and _is_package(folder.parent) and any(any(folder.glob(p)) for p in made_by_setuptools)
+    )
 
 
 def _is_package(folder: Path) -> bool:

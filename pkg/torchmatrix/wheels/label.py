@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from torchmatrix import process
+from torchmatrix.compat.versions import python_abi
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.manylinux import lowest_policy, own_libraries
@@ -44,7 +45,9 @@ def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log) -> Path
         for binary in wheel.binaries:
             _set_runpath(wheel, binary, label.cuda)
         tags = _tags(own_tags, wheel.binaries, label.python)
-        _rewrite(wheel.dist_info / "METADATA", {"Version": [str(version)], "Requires-Dist": _requires(wheel, label, log)})
+        _rewrite(
+            wheel.dist_info / "METADATA", {"Version": [str(version)], "Requires-Dist": _requires(wheel, label, log)}
+        )
         build = [str(label.number)] if label.number else []
         _rewrite(wheel.dist_info / "WHEEL", {"Build": build, "Tag": list(map(str, tags))})
         (wheel.dist_info / PROVENANCE).write_text(json.dumps(label.provenance, indent=2, sort_keys=True) + "\n")
@@ -60,8 +63,7 @@ def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]
     platform = policy.tag if policy else "linux_x86_64"
     if any(binary.uses_python for binary in binaries) and any(tag.abi == "none" for tag in own):
         # The project compiled a module behind setuptools' back, and so called its wheel pure.
-        interpreter = "cp" + python.replace(".", "")
-        return [Tag(interpreter, interpreter + "m" * (python == "3.7"), platform)]
+        return [Tag(python_abi(python).rstrip("m"), python_abi(python), platform)]
     return sorted({Tag(tag.interpreter, tag.abi, platform) for tag in own}, key=str)
 
 
@@ -84,7 +86,9 @@ def _requires(wheel: Wheel, label: Label, log: process.Log) -> list[str]:
 def _rewrite(file: Path, fields: Mapping[str, list[str]]) -> None:
     """Each field takes the place of its first line. The rest stays byte for byte."""
     head, _, body = file.read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
-    pending = {name.lower().encode(): [f"{name}: {value}".encode() for value in values] for name, values in fields.items()}
+    pending = {
+        name.lower().encode(): [f"{name}: {value}".encode() for value in values] for name, values in fields.items()
+    }
     lines = []
     for entry in re.split(rb"\n(?![ \t])", head.rstrip(b"\n")):
         name = entry.partition(b":")[0].lower()
@@ -112,7 +116,9 @@ def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
         raise MachineLacks("patchelf is missing", "Install it: `pip install patchelf`.")
     for change in (["--remove-rpath"], ["--set-rpath", ":".join(wanted)])[: 1 + bool(wanted)]:
         if (patched := process.run([patchelf, *change, wheel.root / binary.path])).code:
-            raise CheckFailed(f"cannot set the RUNPATH of {binary.path}: {patched.tail}", "Check that it is a whole ELF.")
+            raise CheckFailed(
+                f"cannot set the RUNPATH of {binary.path}: {patched.tail}", "Check that it is a whole ELF."
+            )
 
 
 def _installed_path(path: str) -> str:

@@ -26,7 +26,9 @@ def linkage_question(binaries: Sequence[Binary]) -> list[dict[str, object]]:
 
 def linkage_problems(answer: Mapping[str, Any]) -> list[str]:
     if "torch" not in answer:
-        return [f"torch cannot be imported there: {answer['torch_error']}" if answer["torch_error"] else "torch is absent"]
+        return [
+            f"torch cannot be imported there: {answer['torch_error']}" if answer["torch_error"] else "torch is absent"
+        ]
     torch = f"torch {answer['torch']}"
     problems = []
     for path, report in answer["binaries"].items():

@@ -56,7 +56,9 @@ def lowest_policy(binaries: Sequence[Binary]) -> Policy | None:
 def foreign_libraries(binaries: Sequence[Binary]) -> list[str]:
     """What is needed, and comes with neither the system, torch, the driver nor the wheel."""
     known = _policies()[-1].libraries | own_libraries(binaries).keys() | {"ld-linux-x86-64.so.2"}
-    return sorted({name for binary in binaries for name in binary.needed if name not in known and not is_supplied(name)})
+    return sorted(
+        {name for binary in binaries for name in binary.needed if name not in known and not is_supplied(name)}
+    )
 
 
 def own_libraries(binaries: Sequence[Binary]) -> dict[str, Binary]:

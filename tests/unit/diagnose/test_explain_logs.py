@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
 from torchmatrix.diagnose.explain import Explanation, explain
 
 LOGS = sorted(Path(__file__).with_name("logs").glob("*.log"))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from torchmatrix.diagnose.explain import Explanation, explain
 from torchmatrix.diagnose.explain.reader import BLOCK_BYTES, read_blocks
 from torchmatrix.diagnose.explain.rules import bundled_rules

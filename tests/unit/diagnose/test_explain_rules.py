@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
+
 from torchmatrix.diagnose.explain import explain
 from torchmatrix.diagnose.explain.fix import write_fix
 from torchmatrix.diagnose.explain.haystack import Haystack

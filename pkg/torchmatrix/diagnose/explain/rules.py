@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
-from ruamel.yaml import YAML
 
 from torchmatrix.diagnose.explain.pattern import FLAGS, Pattern
 
@@ -77,7 +77,7 @@ def bundled_rules() -> Rules:
     merged: dict[str, Any] = {"causes": {}}
     for name in _FILES:
         text = (files("torchmatrix.diagnose.explain") / "data" / f"{name}.yaml").read_text(encoding="utf-8")
-        document = YAML(typ="safe").load(text)
+        document = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         merged["causes"] |= document.pop("causes", {})
         merged |= document
     return Rules.model_validate(merged)

@@ -85,7 +85,9 @@ def _run(command: Command, settings: Settings, ledger: Ledger, file: str) -> tup
         outcome = execute(command, settings)
     if outcome.lacked_memory and settings.jobs > 1:
         slots.halve(count)
-        ledger.adjust("memory", f"a compiler ran out of memory; it runs again alone, then {slots.count} at a time", file)
+        ledger.adjust(
+            "memory", f"a compiler ran out of memory; it runs again alone, then {slots.count} at a time", file
+        )
         with slots.all():
             outcome = execute(command, settings)
     return outcome, time.monotonic() - started

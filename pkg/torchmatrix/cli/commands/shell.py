@@ -1,4 +1,4 @@
-"""shell."""
+"""`torchmatrix shell`."""
 
 from typing import Annotated
 
@@ -34,7 +34,9 @@ def shell(
     if python and selector:
         raise BadInput("both a combination and --python were given", "Give one. A command goes after `--`.")
     if archs and not python:
-        raise BadInput("a combination has its archs from the matrix", "Edit them there, or add --python.", place="--arch")
+        raise BadInput(
+            "a combination has its archs from the matrix", "Edit them there, or add --python.", place="--arch"
+        )
     with show_progress(verbose) as progress:
         if python:
             ready = interpreter_shell(find_python(python), options.named_archs(archs), progress)

@@ -1,4 +1,4 @@
-"""explain."""
+"""`torchmatrix explain`."""
 
 import sys
 from dataclasses import asdict

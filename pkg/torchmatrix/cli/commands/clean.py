@@ -1,4 +1,4 @@
-"""clean."""
+"""`torchmatrix clean`."""
 
 from dataclasses import asdict
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""audit."""
+"""`torchmatrix audit`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +25,9 @@ def audit(
         found = audit_wheel(contents)
     problems = list(found.problems)
     if python:
-        problems += linkage_problems(ask(find_python(python), "linkage", {"binaries": linkage_question(found.binaries)}))
+        problems += linkage_problems(
+            ask(find_python(python), "linkage", {"binaries": linkage_question(found.binaries)})
+        )
     needed = sorted({name for binary in found.binaries for name in binary.needed})
     sass, ptx = names(found.code.sass), names(found.code.ptx)
     if as_json:

@@ -1,0 +1,41 @@
+"""The opt-in groups of the tool's tests. It lies at the top so that pytest knows its options from any folder."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--containers", action="store_true", help="also run the tests that need Docker and Podman")
+    parser.addoption("--long", action="store_true", help="also run the tests that take minutes each")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would skip for lack of a program")
+
+
+def pytest_configure(config):
+    for name in [name for name in os.environ if name.startswith("TORCHMATRIX_")]:
+        if name not in ("TORCHMATRIX_CACHE", "TORCHMATRIX_CONDA_CHANNEL"):
+            del os.environ[name]
+    # No test asks a public registry or PyTorch's own index for anything.
+    os.environ |= {"TORCHMATRIX_ENGINE": "local", "TORCHMATRIX_PULL": "never", "TORCHMATRIX_TORCH_INDEX": "none"}
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    if not config.getoption("--containers"):
+        for item in items:
+            if item.get_closest_marker("containers"):
+                item.add_marker(pytest.mark.skip(reason="container tests are opt-in: add --containers"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"--no-skips forbids this: {report.longrepr[2]}"
+    return report
