@@ -1,6 +1,5 @@
 """HTTP through this machine's proxies and certificates."""
 
-import shutil
 import ssl
 import time
 from base64 import b64encode
@@ -18,10 +17,12 @@ from torchmatrix.network import ca_bundle
 _ATTEMPTS = 3
 
 
-def open_url(url: str, headers: Mapping[str, str] | None = None) -> BinaryIO:
+def open_url(
+    url: str, headers: Mapping[str, str] | None = None, *, method: str = "GET", body: bytes | None = None
+) -> BinaryIO:
     """Raises OSError. Credentials, in the URL or in a header, do not follow a redirect."""
     parts = urlsplit(url)
-    request = Request(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
+    request = Request(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), body, method=method)
     request.add_header("User-Agent", f"torchmatrix/{__version__}")
     if parts.username:
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
@@ -36,12 +37,15 @@ def open_url(url: str, headers: Mapping[str, str] | None = None) -> BinaryIO:
     return response
 
 
-def download(url: str, target: Path, headers: Mapping[str, str] | None = None) -> None:
-    """Tries again after a dropped connection or a server's error. Raises OSError."""
+def download(url: str, target: Path, headers: Mapping[str, str] | None = None, *, limit: int | None = None) -> None:
+    """Tries again after a dropped connection or a server's error. Raises OSError, also beyond `limit` bytes."""
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             with open_url(url, headers) as response, target.open("wb") as file:
-                shutil.copyfileobj(response, file)
+                while block := response.read(1 << 20):
+                    file.write(block)
+                    if limit is not None and file.tell() > limit:
+                        raise OSError(f"it is larger than {limit} bytes")
                 if getattr(response, "length", 0):
                     raise ConnectionError("the connection closed before the end of the file")
             return

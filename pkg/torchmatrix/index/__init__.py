@@ -1,0 +1,1 @@
+"""A static index of wheels: publishing to it, and choosing from it."""

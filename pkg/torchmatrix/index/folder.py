@@ -1,0 +1,59 @@
+"""An index in a folder."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from torchmatrix.errors import BadInput
+from torchmatrix.index.store import Stored
+from torchmatrix.storage import file_sha256, write_whole
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not root.is_dir():
+            raise BadInput(f"{root} is a file", "Name a folder, which need not exist yet.", place="--to")
+        self._root = root.resolve()
+
+    def keys(self, folder: str) -> set[str]:
+        return {folder + file.name for file in self._path(folder).glob("[!.]*")}
+
+    def read(self, key: str) -> Stored | None:
+        try:
+            data = self._path(key).read_bytes()
+        except FileNotFoundError:
+            return None
+        return Stored(data, hashlib.sha256(data).hexdigest())
+
+    def add(self, key: str, file: Path) -> bool:
+        with self._alone():
+            if not (path := self._path(key)).exists():
+                write_whole(path, file.read_bytes())
+        return file_sha256(path) == file_sha256(file)
+
+    def swap(self, key: str, data: bytes, old: Stored | None) -> bool:
+        with self._alone():
+            if is_unchanged := self.read(key) == old:
+                write_whole(self._path(key), data)
+        return is_unchanged
+
+    def _path(self, key: str) -> Path:
+        if not (path := self._root / key).resolve().is_relative_to(self._root):
+            raise BadInput("a link leads out of the index's folder", "Remove that link.", place=str(path))
+        return path
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """The folder itself is the lock, so publishers need share no cache, and no lock file gets served."""
+        self._root.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self._root, os.O_RDONLY)
+        try:
+            # NFS cannot lock a folder. Pages still come right there, since each publisher checks them last.
+            with suppress(OSError):
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)

@@ -1,0 +1,149 @@
+"""Wheel files as the assets of a GitHub release."""
+
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from email.message import Message
+from http.client import HTTPException
+from itertools import count
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import quote
+
+from torchmatrix.download import open_url
+from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
+from torchmatrix.network import redact
+from torchmatrix.storage import file_sha256
+
+_ATTEMPTS = 5
+_LONGEST_WAIT = 120
+_PAGE = 100
+_ACCESS = "Check OWNER/REPO, and that the token may write to the repository's contents."
+
+
+class _Passing(Exception):
+    """A failure that is worth another try."""
+
+    def __init__(self, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+class Release:
+    def __init__(self, target: str) -> None:
+        match = re.fullmatch(r"github:([\w-][\w.-]*/[\w.-]*[\w-])@(\w[\w./+-]*)", target, re.ASCII)
+        if match is None:
+            raise BadInput("this names no release", "Write github:OWNER/REPO@TAG.", place="--files-to")
+        self._target, self._tag = target, match[2]
+        self._api = f"{(os.environ.get('GITHUB_API_URL') or 'https://api.github.com').rstrip('/')}/repos/{match[1]}"
+        self._token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
+        if not re.fullmatch(r"[!-~]+", self._token):
+            fix = "Set GITHUB_TOKEN to one that may write to the repository's contents."
+            raise BadInput("there is no GitHub token, or it is malformed", fix, place="--files-to")
+        self._release: dict[str, Any] | None = None
+        self._assets: dict[str, dict[str, Any]] | None = None
+
+    def add(self, file: Path) -> str | None:
+        """Never replaces. The file's address, or None if the release has other bytes under its name."""
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                return self._add(file)
+            except _Passing as failure:
+                self._assets = None
+                wait = 2 ** (attempt - 2) if failure.wait is None else failure.wait
+                if attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
+                    fix = "Run this again later; what is published stays."
+                    raise MachineLacks(str(failure), fix, place=self._target) from None
+                time.sleep(wait)
+
+    def _add(self, file: Path) -> str | None:
+        release = self._release = self._release or self._find_or_make()
+        if self._assets is None:
+            self._assets = {asset["name"]: asset for asset in self._list(release["id"])}
+        asset = self._assets.get(file.name)
+        if asset and asset["state"] != "uploaded":
+            # What an upload leaves when it breaks off. It blocks the name.
+            self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
+            asset = None
+        if asset:
+            return str(asset["browser_download_url"]) if self._sha256(asset) == file_sha256(file) else None
+        # A bare + would be read as a space, and stored as a dot.
+        asset = self._need("POST", f"{release['upload_url'].partition('{')[0]}?name={quote(file.name, safe='')}", file)
+        if asset["name"] != file.name:
+            self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
+            cause = f"GitHub stores {file.name} as {asset['name']}, which installers cannot use"
+            raise CheckFailed(cause, "Give the project a plainer version, or leave out --files-to.")
+        return str(asset["browser_download_url"])
+
+    def _find_or_make(self) -> dict[str, Any]:
+        found = self._call("GET", f"{self._api}/releases/tags/{quote(self._tag, safe='')}")
+        fields = {"tag_name": self._tag, "name": self._tag, "make_latest": "false"}
+        return dict(found or self._need("POST", f"{self._api}/releases", json.dumps(fields).encode()))
+
+    def _list(self, release: int) -> Iterator[dict[str, Any]]:
+        for page in count(1):
+            assets = self._need("GET", f"{self._api}/releases/{release}/assets?per_page={_PAGE}&page={page}")
+            yield from assets
+            if len(assets) < _PAGE:
+                return
+
+    def _sha256(self, asset: dict[str, Any]) -> str:
+        """Assets from before GitHub kept digests have to be read."""
+        if str(asset.get("digest")).startswith("sha256:"):
+            return str(asset["digest"]).removeprefix("sha256:")
+        content = self._send("GET", f"{self._api}/releases/assets/{asset['id']}", None, "application/octet-stream")
+        if content is None:
+            raise _Passing(f"{asset['name']} was removed meanwhile", 0)
+        return hashlib.sha256(content).hexdigest()
+
+    def _need(self, method: str, url: str, body: bytes | Path | None = None) -> Any:
+        if (answer := self._call(method, url, body)) is None:
+            raise MachineLacks("GitHub answered 404: Not Found", _ACCESS, place=self._target)
+        return answer
+
+    def _call(self, method: str, url: str, body: bytes | Path | None = None) -> Any:
+        content = self._send(method, url, body, "application/vnd.github+json")
+        try:
+            return json.loads(content) if content else None
+        except ValueError:
+            raise _Passing("GitHub's answer is not JSON") from None
+
+    def _send(self, method: str, url: str, body: bytes | Path | None, accept: str) -> bytes | None:
+        """None for what is not there."""
+        headers = {"Authorization": f"Bearer {self._token}", "Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
+        if body is not None:
+            headers["Content-Type"] = "application/octet-stream" if isinstance(body, Path) else "application/json"
+        data = body.read_bytes() if isinstance(body, Path) else body
+        try:
+            with open_url(url, headers, method=method, body=data) as response:
+                return response.read()
+        except HTTPError as error:
+            with error:
+                if error.code == 404:
+                    return None
+                raise self._failure(error.code, error.headers, error.read().decode(errors="replace")) from None
+        except (OSError, HTTPException) as error:
+            raise _Passing(redact(f"cannot reach GitHub: {getattr(error, 'reason', error)}")) from None
+
+    def _failure(self, status: int, headers: Message, body: str) -> Exception:
+        said = "; ".join(re.findall(r'"message": *"([ !#-~]*)"', body.replace(self._token, "<token>")))
+        cause = f"GitHub answered {status}" + (f": {said}" if said else "")
+        if (seconds := headers.get("Retry-After", "")).isdigit():
+            return _Passing(cause, int(seconds))
+        if headers.get("X-RateLimit-Remaining") == "0" and (reset := headers.get("X-RateLimit-Reset", "")).isdigit():
+            return _Passing(cause, max(int(reset) - time.time(), 0) + 1)
+        if status == 429 or (status == 403 and "rate limit" in said):
+            return _Passing(cause, 60)
+        if status == 422 and "already_exists" in body:
+            # Another publisher made it first, or an attempt that seemed to fail did.
+            return _Passing(cause, 0)
+        if status >= 500:
+            return _Passing(cause)
+        fix = "Name another tag: that release takes no more files." if status == 422 else _ACCESS
+        return MachineLacks(cause, fix, place=self._target)

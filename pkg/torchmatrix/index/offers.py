@@ -1,0 +1,133 @@
+"""What a dist/ folder offers to publish. Nothing else is read, so shards can be merged by copying their folders."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from torchmatrix.compat import facts
+from torchmatrix.compat.arch import names
+from torchmatrix.compat.versions import order
+from torchmatrix.errors import BadInput, CheckFailed, TorchmatrixError
+from torchmatrix.index.record import Origin, Published, TestRun
+from torchmatrix.matrix.selectors import matching
+from torchmatrix.records.build import BuildRecord, Built, read_built
+from torchmatrix.records.evidence import Run, has_failed, levels, read_runs, standing_runs
+from torchmatrix.wheels.audit import Audit, audit_wheel
+from torchmatrix.wheels.wheel import unpacked
+
+NEW_NUMBER = "Raise `build.number` in matrix.yaml, or the project's version, and build again."
+
+
+@dataclass(frozen=True)
+class Offer:
+    file: Path
+    metadata: bytes
+    record: Published
+
+
+def wheels_in(out: Path, selectors: Sequence[str]) -> dict[str, list[Built]]:
+    """By file name. A wheel that serves every Python lies under several ids, and all their evidence counts."""
+    builds = [read_built(file.parent) for file in sorted(out.glob("*/*/build.json"))]
+    if not builds:
+        raise BadInput("it holds no built wheel", "Run `torchmatrix build`, or name another --out.", place=str(out))
+    ids = {built.record.id for built in builds}
+    chosen = set().union(*(matching(selector, ids, str(out)) for selector in selectors)) or ids
+    wheels = dict.fromkeys(built.record.wheel for built in builds if built.record.id in chosen)
+    return {wheel: [built for built in builds if built.record.wheel == wheel] for wheel in wheels}
+
+
+def why_not_passed(copies: Sequence[Built]) -> str | None:
+    record, runs = copies[0].record, _runs(copies)
+    if has_failed(record, runs):
+        return "its tests failed"
+    statuses = {run.status for run in standing_runs(record, runs)}
+    if "passed" in statuses:
+        return None
+    return "all its tests were skipped" if "skipped" in statuses else "no test has run on it"
+
+
+def read_offer(copies: Sequence[Built]) -> Offer:
+    """Raises the reason why this wheel must not be published. It is audited again, since dist/ may have travelled."""
+    if refusal := next(_refusals(copies), None):
+        raise refusal
+    file = copies[0].wheel
+    with unpacked(file) as wheel:
+        audit = audit_wheel(wheel)
+        metadata = (wheel.dist_info / "METADATA").read_bytes()
+        requires_python = wheel.headers("METADATA").get("Requires-Python", "")
+    if audit.problems:
+        raise CheckFailed(f"it fails its audit: {'; '.join(audit.problems)}", "Build it again.")
+    try:
+        return Offer(file, metadata, _record(copies, audit, metadata, requires_python).at(None))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"an index cannot list it: {' '.join(map(str, first['loc']))} {first['msg']}"
+        raise CheckFailed(cause, "Correct that, and build it again.") from error
+
+
+def _refusals(copies: Sequence[Built]) -> Iterator[TorchmatrixError]:
+    for built in copies:
+        if not built.is_whole:
+            yield CheckFailed(f"{built.wheel} is missing, or is not the file that was audited", "Build it again.")
+    if len({built.record.sha256 for built in copies}) > 1:
+        ids = ", ".join(built.record.id for built in copies)
+        yield CheckFailed(
+            f"{ids} hold different bytes under this one name", "Build them in one run, which makes the wheel once."
+        )
+    for built in copies:
+        if has_failed(built.record, read_runs(built.folder)):
+            fix = f"Mend it, and run `torchmatrix test {built.record.id}` again."
+            yield CheckFailed(f"its tests failed in {built.record.id}", fix)
+
+
+def _runs(copies: Sequence[Built]) -> list[Run]:
+    return [run for built in copies for run in read_runs(built.folder)]
+
+
+def _record(copies: Sequence[Built], audit: Audit, metadata: bytes, requires_python: str) -> Published:
+    build, runs = copies[0].record, _runs(copies)
+    toolkit = facts.toolkits().get(build.cuda)
+    return Published(
+        package=build.package,
+        package_version=build.package_version,
+        wheel=build.wheel,
+        url="unplaced",
+        sha256=build.sha256,
+        size=copies[0].wheel.stat().st_size,
+        metadata_sha256=hashlib.sha256(metadata).hexdigest(),
+        requires_python=requires_python,
+        cuda=build.cuda,
+        torch=build.torch,
+        pythons=sorted({built.record.python for built in copies}, key=order),
+        cxx11_abi=build.cxx11_abi,
+        glibc=audit.glibc or build.glibc,
+        driver=(toolkit.driver_same_major or toolkit.driver) if toolkit else None,
+        driver_for_ptx=toolkit.driver if toolkit else None,
+        sass=names(audit.code.sass),
+        ptx=names(audit.code.ptx),
+        evidence=levels(build, runs),
+        runs=[
+            TestRun(
+                time=run.time,
+                id=run.id,
+                status=run.status,
+                gpu=run.gpu.name if run.gpu else None,
+                arch=run.arch,
+                level=run.level,
+            )
+            for run in standing_runs(build, runs)
+        ],
+        source=_origin(build),
+    )
+
+
+def _origin(build: BuildRecord) -> Origin:
+    project, revision = build.source.project, build.source.revision
+    if project.startswith("git+") and revision:
+        project = f"{project.rpartition('@')[0]}@{revision}"
+    return Origin(
+        project=project if project.startswith(("git+", "pypi:")) else None, subdirectory=build.source.subdirectory
+    )
