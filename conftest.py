@@ -3,10 +3,6 @@
 import os
 
 import pytest
-from hypothesis import settings
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
-settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
@@ -20,7 +16,7 @@ def pytest_configure(config):
         if name not in ("TORCHMATRIX_CACHE", "TORCHMATRIX_CONDA_CHANNEL"):
             del os.environ[name]
     # No test asks a public registry or PyTorch's own index for anything.
-    os.environ |= {"TORCHMATRIX_ENGINE": "local", "TORCHMATRIX_PULL": "never", "TORCHMATRIX_TORCH_INDEX": "none"}
+    os.environ.update(TORCHMATRIX_ENGINE="local", TORCHMATRIX_PULL="never", TORCHMATRIX_TORCH_INDEX="none")
 
 
 def pytest_collection_modifyitems(config, items):

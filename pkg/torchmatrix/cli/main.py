@@ -15,24 +15,10 @@ from torchmatrix.cli.output import error_fields, print_error, print_json
 from torchmatrix.errors import TorchmatrixError, as_failure
 
 _INTERRUPTED = 130
-_COMMANDS = [
-    "init",
-    "plan",
-    "lock",
-    "dockerfiles",
-    "build",
-    "test",
-    "shell",
-    "audit",
-    "verify",
-    "publish",
-    "install",
-    "doctor",
-    "explain",
-    "ci",
-    "clean",
-    "schema",
-]
+_COMMANDS = (
+    *("init", "plan", "lock", "dockerfiles", "build", "test", "shell", "audit", "verify"),
+    *("publish", "install", "doctor", "explain", "ci", "clean", "schema"),
+)
 
 
 def _application(first_argument: str) -> typer.Typer:
