@@ -1,0 +1,117 @@
+"""Stand-ins for the official images, made from Debian, conda-forge and PyPI. They need root and mmdebstrap.
+
+Each has its family's layout and traps. They are not the official images, and prove only that much.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.programs import from_conda_forge, installed
+from torchmatrix.cache import cache_folder, cached_folder, locked
+from torchmatrix.engines.cuda_home import link_cuda_home
+from torchmatrix.network import conda_channel, host_variables
+from torchmatrix.packages.pypi import run_uv
+from torchmatrix.packages.recipe import toolchain_requests
+
+# Neither `import torch` nor a build opens these, and they are a third of the size.
+_UNUSED = ("triton", "nvidia/cudnn/lib/libcudnn_*", "nvidia/*/lib/libcusolverMg*", "nvidia/*/lib/*.alt.so*")
+
+
+@dataclass(frozen=True)
+class StandIn:
+    name: str
+    suite: str
+    cuda: str
+    torch: str
+    python: str
+    prefix: str | None
+    """Where conda-forge's Python goes. None: Debian's own."""
+
+    @property
+    def tag(self):
+        return f"localhost/stand-in:{self.name}"
+
+
+CONDA = StandIn("conda", "bookworm", "12.4", "2.6.0", "3.11", "/opt/conda")
+# No Debian release has Python 3.12, so this one's /usr/bin/python3 is conda-forge's, marked as PEP 668 says.
+SYSTEM = StandIn("system", "trixie", "13.0", "2.11.0", "3.12", "/usr/lib/stand-in")
+# This one has what a distribution's Python really brings: dist-packages, split headers and no ensurepip.
+DEBIAN = StandIn("debian", "trixie", "13.0", "2.11.0", "3.13", None)
+
+
+def stand_in(engine, kind):
+    """The image's tag. It is made once, and stays in the engine."""
+    installed(engine)
+    with locked(Path("/", engine, kind.tag)):
+        if subprocess.run([engine, "image", "inspect", kind.tag], capture_output=True).returncode:
+            with tempfile.TemporaryDirectory(dir=cache_folder("sources")) as folder:
+                _import(engine, kind, _fill(Path(folder), kind))
+    return kind.tag
+
+
+def debian_root(suite, *packages):
+    """A tar of a minimal Debian."""
+
+    def bootstrap(folder):
+        include = [f"--include={','.join(packages)}"] if packages else []
+        subprocess.run([installed("mmdebstrap"), "--quiet", "--variant=apt", *include, suite, folder / "root.tar"], check=True)
+
+    return cached_folder("sources", "-".join(["debian", suite, *packages]), bootstrap) / "root.tar"
+
+
+def _fill(root, kind):
+    packages = () if kind.prefix else ("python3", "python3-pip", "libpython3-dev")
+    subprocess.run(["tar", "-xf", debian_root(kind.suite, *packages), "-C", root], check=True)
+    site = _python(root, kind) if kind.prefix else root / f"usr/local/lib/python{kind.python}/dist-packages"
+    target = ["--target", str(site), "--python", sys.executable, "--python-version", kind.python]
+    assert run_uv(["pip", "install", *target, f"torch=={kind.torch}"], print, root).code == 0
+    for path in [path for pattern in _UNUSED for path in site.glob(pattern)]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    _toolkit(root, kind, site)
+    (root / "etc/apt/sources.list.d/cuda.list").write_text("deb http://127.0.0.1:9/retired /\n")
+    _script(root / "entrypoint.sh", 'echo "== CUDA =="; exec "$@"')
+    return root
+
+
+def _python(root, kind):
+    prefix = root / kind.prefix.lstrip("/")
+    create = [from_conda_forge("micromamba") / "bin/micromamba", "create", "--quiet", "--yes", "--no-rc"]
+    places = ["-r", cache_folder("downloads/micromamba"), "-p", prefix, "--relocate-prefix", kind.prefix]
+    specs = ["-c", conda_channel(), f"python={kind.python}", "pip", "--no-pyc"]
+    subprocess.run([*create, *places, *specs], env=host_variables(), check=True)
+    if kind is CONDA:
+        (prefix / "compiler_compat/ld").unlink()
+        _script(prefix / "compiler_compat/ld", "echo 'this old linker must not be used' >&2; exit 1")
+    else:
+        (root / "usr/bin/python3").symlink_to(f"{kind.prefix}/bin/python3")
+        (prefix / f"lib/python{kind.python}/EXTERNALLY-MANAGED").write_text("[externally-managed]\n")
+    return prefix / f"lib/python{kind.python}/site-packages"
+
+
+def _toolkit(root, kind, site):
+    parts = root / "usr/local/cuda-parts"
+    subprocess.run(["cp", "-al", from_conda_forge(*toolchain_requests(kind.cuda, 11)["cuda"].specs), parts], check=True)
+    link_cuda_home(root / "usr/local/cuda", parts, [site])
+    for link in [*root.glob("usr/local/cuda/*"), *root.glob("usr/local/cuda/*/*")]:
+        if link.is_symlink() and (target := os.readlink(link)).startswith(str(root)):
+            link.unlink()
+            link.symlink_to(target.removeprefix(str(root)))
+
+
+def _script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+def _import(engine, kind, root):
+    root.chmod(0o755)
+    path = "/opt/conda/bin:" * (kind is CONDA) + "/usr/local/cuda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    changes = ["--change", f"ENV PATH={path}", "--change", 'ENTRYPOINT ["/entrypoint.sh"]']
+    with subprocess.Popen(["tar", "-cf", "-", "-C", root, "."], stdout=subprocess.PIPE) as tar:
+        subprocess.run([engine, "import", *changes, "-", kind.tag], stdin=tar.stdout, check=True)
+    assert tar.returncode == 0
