@@ -108,7 +108,7 @@ class Client:
         from torchmatrix.packages.recipe import CondaRequest
 
         prefix = conda_prefix("buildx", remembered_pins(CondaRequest(("docker-buildx",)), {}), log)
-        return [str(next(prefix.rglob("docker-buildx"))), "build", "--progress", "plain", "--provenance=false"]
+        return [str(prefix / "bin/docker-buildx"), "build", "--progress", "plain", "--provenance=false"]
 
 
 def _json(argv: list[str]) -> tuple[Finished, Any]:

@@ -21,6 +21,8 @@ from torchmatrix.packages.recipe import Recipe
 from torchmatrix.process import Finished, Log
 
 _WORK = "/tmp/torchmatrix"
+# The image sets this for a plain `docker run`. Here it would lead torch past the compiler wrapper.
+_OWN = ("env", "-u", "PYTORCH_NVCC")
 _LAYOUT = Layout(
     python="/opt/torchmatrix/venv/bin/python",
     compilers="/opt/torchmatrix/compilers",
@@ -141,7 +143,9 @@ class _Container:
             self._check_copy(process.run(argv, stdin=source), name)
 
     def run(self, argv: Sequence[str], log: Log, timeout: float | None = None) -> Finished:
-        finished = process.run([self.client.name, "exec", "--workdir", _WORK, self.name, *argv], log, timeout=timeout)
+        finished = process.run(
+            [self.client.name, "exec", "--workdir", _WORK, self.name, *_OWN, *argv], log, timeout=timeout
+        )
         if finished.code and not finished.timed_out:
             self.client.check_alive()
         return finished
@@ -149,7 +153,9 @@ class _Container:
     def attach(self, argv: Sequence[str]) -> int:
         terminal = ["--tty", "--env", "TERM"] if sys.stdin.isatty() and sys.stdout.isatty() else []
         folder = "/project" if self.mount else _WORK
-        return process.run_attached([self.client.name, "exec", "-i", *terminal, "--workdir", folder, self.name, *argv])
+        return process.run_attached(
+            [self.client.name, "exec", "-i", *terminal, "--workdir", folder, self.name, *_OWN, *argv]
+        )
 
     def copy_out(self, name: str, file: Path) -> None:
         with file.open("wb") as target:

@@ -44,7 +44,7 @@ def conda_prefix(part: str, pins: Pins, log: Log) -> Path:
 
 def match_specs(pins: Pins) -> list[str]:
     """The same pins as a solver takes them."""
-    return [f"{'='.join(split_file_name(file))}[sha256={sha256}]" for file, sha256 in pins.items()]
+    return ["{} =={} {}[sha256={}]".format(*split_file_name(file), sha256) for file, sha256 in pins.items()]
 
 
 def split_file_name(file: str) -> list[str]:

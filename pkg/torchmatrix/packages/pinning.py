@@ -50,8 +50,13 @@ def remembered_pins(request: Request, others: Mapping[str, Pins]) -> Pins:
         write_record(folder / "pins.json", _Remembered(packages=resolve(request, {}, others)))
 
     agreed = None if isinstance(request, CondaRequest) or not request.agrees_with else others["tools"]
-    folder = cached_folder("resolved", fingerprint([request.lines, agreed])[:20], fill)
-    return read_record(folder / "pins.json", _Remembered, f"Remove {folder}, and run this again.").packages
+    name = fingerprint([request.lines, agreed])[:20]
+    folder = cached_folder("resolved", name, fill)
+    try:
+        return read_record(folder / "pins.json", _Remembered, "").packages
+    except BadInput:
+        fill(folder)
+        return read_record(folder / "pins.json", _Remembered, "Run `torchmatrix clean --all`.").packages
 
 
 def resolve(request: Request, preferred: Pins, others: Mapping[str, Pins]) -> Pins:

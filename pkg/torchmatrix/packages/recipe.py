@@ -2,7 +2,7 @@
 
 | Part | From | Holds |
 |---|---|---|
-| compilers | conda-forge | gcc, binutils, a glibc 2.17 sysroot, ninja |
+| compilers | conda-forge | gcc, binutils, a glibc 2.17 sysroot, ninja, and ccache for a plain `docker run` |
 | libstdcxx | conda-forge | gcc 7's libstdc++, which binaries are linked against |
 | cuda | conda-forge | nvcc and the runtime, for the local engine |
 | python | conda-forge | for the local engine, and for an image that has another Python or torch |
@@ -91,7 +91,7 @@ def requests_for(combination: Combination, needs: Iterable[str]) -> dict[str, Re
 def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[str, Request]:
     """`libraries` adds the CUDA libraries that torch's headers include, for a torch that did not bring them."""
     requests: dict[str, Request] = {
-        "compilers": CondaRequest((f"gxx_impl_linux-64={gcc}", "binutils", "sysroot_linux-64=2.17", "ninja")),
+        "compilers": CondaRequest((f"gxx_impl_linux-64={gcc}", "binutils", "sysroot_linux-64=2.17", "ninja", "ccache")),
         "libstdcxx": CondaRequest(("libstdcxx-ng=7.5",)),
     }
     if order(cuda) >= (12, 0):
