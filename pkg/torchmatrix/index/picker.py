@@ -54,8 +54,9 @@ def grid(wheels: Sequence[Published]) -> Grid:
     archs = sorted({arch for wheel in wheels for arch in wheel.sass}, key=Arch.parse)
     rows = [
         Row(wheel, ", ".join(wheel.pythons), _tests(wheel), [_cell(wheel, arch) for arch in archs])
-        for wheel in sorted(wheels[::-1], key=lambda wheel: wheel.package)
+        for wheel in reversed(wheels)
     ]
+    rows.sort(key=lambda row: row.wheel.package)
     # Within a combination the newest comes first.
     newest: dict[object, Row] = {}
     for row in rows:

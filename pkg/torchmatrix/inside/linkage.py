@@ -36,7 +36,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check(binary: dict[str, Any], cuda_home: str | None) -> dict[str, Any]:
-    libraries = {name: _open(name, cuda_home) for name in binary["needed"]}
+    libraries = {name: _open(name, cuda_home, binary.get("folders", [])) for name in binary["needed"]}
     absent = [name for name, library in libraries.items() if library is None]
     unchecked = tuple(_DRIVER_LIBRARIES[name] for name in absent if name in _DRIVER_LIBRARIES)
     scope = [ctypes.CDLL(None), *filter(None, libraries.values())]
@@ -48,13 +48,18 @@ def _check(binary: dict[str, Any], cuda_home: str | None) -> dict[str, Any]:
     return {
         "missing_libraries": [name for name in absent if name not in _DRIVER_LIBRARIES],
         "missing_symbols": {symbol: _demangle(symbol) for symbol in missing},
+        "missing_versions": sorted(
+            {version for symbol, version in binary["versioned"].items() if not _has_version(scope, symbol, version)}
+        ),
         "lacks_driver": bool(unchecked),
     }
 
 
-def _open(soname: str, cuda_home: str | None) -> ctypes.CDLL | None:
+def _open(soname: str, cuda_home: str | None, own_folders: list[str]) -> ctypes.CDLL | None:
     torch = os.path.dirname(sys.modules["torch"].__file__ or "")
     folders = ["", f"{torch}/lib", *glob.glob(glob.escape(os.path.dirname(torch)) + "/nvidia/*/lib")]
+    # conda keeps CUDA's libraries beside Python's own.
+    folders += [os.path.join(sys.prefix, "lib"), *own_folders]
     candidates = [os.path.join(folder, soname) for folder in folders]
     if cuda_home:
         candidates += [f"{cuda_home}/lib64/{soname}", f"{cuda_home}/lib64/stubs/{soname.partition('.so')[0]}.so"]
@@ -72,6 +77,12 @@ def _has(library: ctypes.CDLL, symbol: str) -> bool:
     except AttributeError:
         return False
     return True
+
+
+def _has_version(scope: list[ctypes.CDLL], symbol: str, version: str) -> bool:
+    lookup = scope[0].dlvsym
+    lookup.argtypes, lookup.restype = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p], ctypes.c_void_p
+    return any(lookup(library._handle, symbol.encode(), version.encode()) for library in scope)
 
 
 def _demangle(symbol: str) -> str:

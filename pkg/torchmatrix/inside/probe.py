@@ -15,14 +15,21 @@ _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
 
 def main(job: dict[str, Any]) -> dict[str, Any]:
+    paths = sysconfig.get_paths()
     return {
         "executable": sys.executable,
         "python": "{}.{}".format(*sys.version_info),
         "abi": sysconfig.get_config_var("SOABI"),
-        "glibc": platform.libc_ver()[1] or None,
+        "glibc": _glibc(),
         "sites": [path for path in [*site.getsitepackages(), site.getusersitepackages()] if path in sys.path],
-        "has_headers": os.path.exists(os.path.join(sysconfig.get_paths()["include"], "Python.h")),
-        **torch_facts(),
+        "has_headers": os.path.exists(os.path.join(paths["include"], "Python.h")),
+        "path": [path for path in sys.path if os.path.isabs(path)],
+        "markers": _markers(),
+        "is_managed": sys.prefix == sys.base_prefix
+        and os.path.exists(os.path.join(paths["stdlib"], "EXTERNALLY-MANAGED")),
+        "target": paths["platlib"],
+        "user_base": site.getuserbase() if site.ENABLE_USER_SITE else None,
+        **({} if job.get("without_torch") else {**torch_facts(), "torch_site": _torch_site()}),
         **gpu_facts(),
     }
 
@@ -55,6 +62,29 @@ def gpu_facts() -> dict[str, Any]:
         gpus.append({"name": name.value.decode(), "arch": f"sm_{major}{minor}"})
     newest_cuda = f"{version // 1000}.{version % 1000 // 10}" if version else None
     return {"gpus": gpus, "driver": _driver_release(), "driver_cuda": newest_cuda}
+
+
+def _glibc() -> str | None:
+    try:
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+    except (AttributeError, ValueError, OSError):
+        return None
+
+
+def _markers() -> dict[str, str]:
+    """What a requirement's marker can ask, and the asking interpreter may answer otherwise."""
+    return {
+        "python_version": "{}.{}".format(*sys.version_info),
+        "python_full_version": "{}.{}.{}".format(*sys.version_info),
+        "implementation_version": "{}.{}.{}".format(*sys.implementation.version),
+        "platform_machine": platform.machine(),
+        "platform_system": platform.system(),
+    }
+
+
+def _torch_site() -> str | None:
+    file = getattr(sys.modules.get("torch"), "__file__", None)
+    return os.path.dirname(os.path.dirname(file)) if file else None
 
 
 def _number(function: Any, *arguments: int) -> int:

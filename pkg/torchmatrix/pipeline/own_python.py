@@ -1,5 +1,7 @@
 """The combination that a user's own interpreter amounts to, and a toolchain around it."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchmatrix.compat import facts
@@ -8,8 +10,10 @@ from torchmatrix.compat.compilers import choose_gcc
 from torchmatrix.compat.targets import choose_targets, default_wish, nearest_possible
 from torchmatrix.engines import local
 from torchmatrix.engines.cuda_home import installed_toolkit
+from torchmatrix.engines.extended import Extended
 from torchmatrix.engines.interpreter import Interpreter
 from torchmatrix.errors import BadInput, MachineLacks
+from torchmatrix.installer.build_tools import build_tools
 from torchmatrix.matrix.combination import BaseImage, Combination
 from torchmatrix.packages.pinning import remembered_pins
 from torchmatrix.packages.recipe import toolchain_requests
@@ -19,16 +23,10 @@ from torchmatrix.pipeline.progress import Task
 
 def combination_of(interpreter: Interpreter, named: GpuCode, task: Task) -> Combination:
     """For the archs named, else for this machine's GPUs, else for all that this torch runs on."""
-    if interpreter.torch is None:
-        cause = f"its torch is broken: {interpreter.torch_error}" if interpreter.torch_error else "it has no torch"
-        raise MachineLacks(cause, "Install torch there first, or name another --python.", place=interpreter.executable)
-    if interpreter.cuda is None:
-        cause = f"its torch {interpreter.torch} was built without CUDA"
-        raise MachineLacks(cause, "Install a CUDA build of torch there first.", place=interpreter.executable)
+    cuda, torch = interpreter.cuda_torch()
     if not interpreter.has_headers:
         fix = f"Install them: `sudo apt-get install python{interpreter.python}-dev`, or python3-devel."
         raise MachineLacks("it lacks its C headers (Python.h)", fix, place=interpreter.executable)
-    cuda, torch = ".".join(interpreter.cuda.split(".")[:2]), interpreter.torch.partition("+")[0]
     wish = named or GpuCode.of(gpu.arch for gpu in interpreter.gpus) or default_wish(cuda, torch)
     if not wish:
         raise MachineLacks(
@@ -41,9 +39,15 @@ def combination_of(interpreter: Interpreter, named: GpuCode, task: Task) -> Comb
     return Combination(cuda, torch, interpreter.python, code, (), bool(named), choose_gcc(cuda, torch), image)
 
 
-def toolchain_around(python: Path, interpreter: Interpreter, combination: Combination, task: Task) -> Prepared:
+def toolchain_around(
+    python: Path, interpreter: Interpreter, combination: Combination, task: Task, needs: Sequence[str] | None = None
+) -> Prepared:
+    """`needs` are the build requirements of the wheels to be made; a shell has none. Nothing is installed there."""
     local.check_machine()
-    sites = list(map(Path, interpreter.sites))
+    elsewhere = (
+        [interpreter.torch_site] if interpreter.torch_site and interpreter.torch_site not in interpreter.sites else []
+    )
+    sites = list(map(Path, [*interpreter.sites, *elsewhere]))
     requests = toolchain_requests(
         combination.cuda, combination.gcc, libraries=not any(_has_cublas(site) for site in sites)
     )
@@ -55,7 +59,14 @@ def toolchain_around(python: Path, interpreter: Interpreter, combination: Combin
             except MachineLacks:
                 if part != "cuda" or installed_toolkit(combination.cuda) is None:
                     raise
-        return Prepared(local.around(python, sites, combination.cuda, pins, task.log), pins, list(pins))
+        environment = local.around(python, sites, combination.cuda, pins, task.log)
+        tools = build_tools(interpreter, needs or (), for_wheel=needs is not None)
+    # A build has neither the user's HOME nor their PYTHONPATH, through which their torch may be found.
+    variables = {
+        "PYTHONPATH": os.pathsep.join([*([str(tools)] if tools else []), *elsewhere]),
+        **({"PYTHONUSERBASE": interpreter.user_base} if interpreter.user_base else {"PYTHONNOUSERSITE": "1"}),
+    }
+    return Prepared(Extended(environment, variables, tools and tools / "bin"), pins, list(pins))
 
 
 def _has_cublas(site: Path) -> bool:

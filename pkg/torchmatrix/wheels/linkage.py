@@ -19,6 +19,11 @@ def linkage_question(binaries: Sequence[Binary]) -> list[dict[str, object]]:
             "is_library": binary.is_library,
             "needed": sorted(_outside_libraries(binary, own, set())),
             "undefined": sorted(binary.undefined.keys() - defined),
+            "versioned": {
+                symbol: version
+                for symbol, version in binary.undefined.items()
+                if version and version.startswith(("GLIBCXX_", "CXXABI_"))
+            },
         }
         for binary in binaries
     ]
@@ -35,11 +40,16 @@ def linkage_problems(answer: Mapping[str, Any]) -> list[str]:
         if libraries := report["missing_libraries"]:
             problems.append(f"{path} needs {', '.join(libraries)}, which neither {torch} nor the system has")
         if symbols := list(report["missing_symbols"].values()):
-            more = f"; and {len(symbols) - _SHOWN} more" if len(symbols) > _SHOWN else ""
-            problems.append(f"{path} needs symbols that {torch} does not have: {'; '.join(symbols[:_SHOWN])}{more}")
+            problems.append(f"{path} needs symbols that {torch} does not have: {some_of(symbols)}")
+        if versions := report["missing_versions"]:
+            problems.append(f"{path} needs {', '.join(versions)}, which the libstdc++ beside {torch} does not have")
         if report.get("load_error"):
             problems.append(f"{path} does not load after {torch}: {report['load_error']}")
     return problems
+
+
+def some_of(symbols: Sequence[str]) -> str:
+    return "; ".join(symbols[:_SHOWN]) + (f"; and {len(symbols) - _SHOWN} more" if len(symbols) > _SHOWN else "")
 
 
 def unloaded(answer: Mapping[str, Any]) -> list[str]:

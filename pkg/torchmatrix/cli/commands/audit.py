@@ -1,5 +1,6 @@
 """`torchmatrix audit`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -14,27 +15,34 @@ def audit(
     python: options.Python = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a wheel holds and needs, without importing it; with --python, whether it fits that torch."""
+    """Show what a wheel holds and needs, without importing it; with --python, whether it fits there."""
+    from torchmatrix.cli.findings import print_findings
     from torchmatrix.compat.arch import names
-    from torchmatrix.engines.interpreter import ask, find_python
     from torchmatrix.wheels.audit import audit_wheel
-    from torchmatrix.wheels.linkage import linkage_problems, linkage_question
     from torchmatrix.wheels.wheel import unpacked
 
+    findings = []
     with unpacked(wheel) as contents:
         found = audit_wheel(contents)
-    problems = list(found.problems)
-    if python:
-        problems += linkage_problems(
-            ask(find_python(python), "linkage", {"binaries": linkage_question(found.binaries)})
-        )
+        if python:
+            from torchmatrix.diagnose.extension import wheel_extension
+            from torchmatrix.diagnose.fit import check_fit
+            from torchmatrix.engines.interpreter import find_python, probe_interpreter
+
+            machine = probe_interpreter(find_python(python))
+            findings = check_fit(wheel_extension(contents, machine), machine)
+    misfits = [finding.evidence for finding in findings if finding.severity == "error"]
+    problems = [*found.problems, *misfits]
     needed = sorted({name for binary in found.binaries for name in binary.needed})
     sass, ptx = names(found.code.sass), names(found.code.ptx)
     if as_json:
         fields = {"sass": sass, "ptx": ptx, "glibc": found.glibc, "libraries": needed, "problems": problems}
-        print_json({"ok": not problems, **fields})
+        verdict = {"fits": not misfits if python else None, "findings": list(map(asdict, findings))}
+        print_json({"ok": not problems, **fields, **verdict})
     else:
         facts = {"machine code": sass, "PTX": ptx, "glibc": [found.glibc or "unknown"], "libraries": needed}
         rows = [[name, " ".join(values) or "none"] for name, values in facts.items()]
-        print_table(rows + ([["problem", problem] for problem in problems] or [["problems", "none"]]))
+        rows += [["problem", problem] for problem in found.problems] or [["problems", "none"]] * (not misfits)
+        print_table(rows + [["fits", f"{'no' if misfits else 'yes'}: {python}"]] * bool(python))
+        print_findings(findings)
     raise typer.Exit(1 if problems else 0)

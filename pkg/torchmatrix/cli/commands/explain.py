@@ -1,7 +1,7 @@
 """`torchmatrix explain`."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,12 +18,14 @@ def explain(
 ) -> None:
     """Name the root cause in a log, the line that shows it, and the fix."""
     from torchmatrix.diagnose import explain as explaining
+    from torchmatrix.diagnose.secrets import without_secrets
 
     try:
         with sys.stdin.buffer if str(log) == "-" else log.open("rb") as stream:
             found = explaining.explain(stream)
     except OSError as error:
         raise BadInput(f"cannot read it: {error.strerror}", "Name a log file, or `-`.", place=str(log)) from error
+    found = replace(found, evidence=without_secrets(found.evidence), fix=without_secrets(found.fix))
     if as_json:
         print_json(asdict(found))
         return

@@ -12,6 +12,8 @@ from torchmatrix.diagnose.explain.rules import Rules, Sign
 
 CONTEXT_BLOCKS = 2
 
+_REALLY_GIVEN = re.compile(rb"torchmatrix: nvcc was really given ([^\n]*)")
+_ADJUSTED = re.compile(rb": adjusted: [^\n]*")
 _TARGETS = (re.compile(rb"compute_(\d{2,3})(?!\d)"), re.compile(rb"-arch[= ]sm_(\d{2,3})(?!\d)"))
 
 
@@ -51,7 +53,7 @@ class Findings:
 
 
 def scan(blocks: Iterable[Block], rules: Rules) -> Findings:
-    found = Findings()
+    found, really_given = Findings(), set[int]()
     for index, block in enumerate(blocks):
         haystack, start, news = Haystack(block), block.start, False
         if success := max((line.end for p in rules.success for line, _ in haystack.matches(p)), default=0):
@@ -62,8 +64,15 @@ def scan(blocks: Iterable[Block], rules: Rules) -> Findings:
         # Nearly every line of a build could be context, so a long log gives it only at its start and near a finding.
         if news or index < CONTEXT_BLOCKS:
             _scan_context(found, haystack, rules)
-            found.archs.update(int(arch) for target in _TARGETS for arch in target.findall(block.data))
+            found.archs |= _archs(_ADJUSTED.sub(b"", block.data))
+            really_given |= _archs(b" ".join(_REALLY_GIVEN.findall(block.data)))
+    # ninja echoes a command as the project wrote it, before the wrapper replaced its archs.
+    found.archs = really_given or found.archs
     return found
+
+
+def _archs(text: bytes) -> set[int]:
+    return {int(arch) for target in _TARGETS for arch in target.findall(text)}
 
 
 def _scan_context(found: Findings, haystack: Haystack, rules: Rules) -> None:

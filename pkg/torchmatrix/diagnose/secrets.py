@@ -1,0 +1,24 @@
+"""Take the credentials out of a line of someone else's log, so that it can be shown and passed on."""
+
+import os
+import re
+
+from torchmatrix.network import redact
+
+_HIDDEN = "<secret>"
+_NAMES = r"(?:token|secret|password|passwd|credentials?|signature|(?:api|access|private|secret)[_-]?key(?:[_-]?id)?)"
+_AFTER_A_NAME = re.compile(
+    rf"""({_NAMES}=["']?|[?&]sig=|--(?:password|token) |(?:authorization|-token): *(?:(?:bearer|basic|token) +)?)"""
+    r"""[^\s&"']+""",
+    re.IGNORECASE,
+)
+_BY_THEIR_FORM = re.compile(
+    r"\b(?:(?:gh[pousr]_|github_pat_|glpat-|hf_|pypi-)[A-Za-z0-9_-]{20,}|A[KS]IA[A-Z0-9]{16}\b)|(?<=/t/)\w\w-[0-9a-f-]{36}"
+)
+
+
+def without_secrets(text: str) -> str:
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search(f"{_NAMES}$", name, re.IGNORECASE):
+            text = text.replace(value, _HIDDEN)
+    return _BY_THEIR_FORM.sub(_HIDDEN, _AFTER_A_NAME.sub(rf"\1{_HIDDEN}", redact(text)))

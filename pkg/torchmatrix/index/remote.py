@@ -1,0 +1,89 @@
+"""Read someone's index: its manifest, and a wheel with the hash that it lists."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urljoin, urlsplit
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from torchmatrix.cache import scratch_folder
+from torchmatrix.download import download
+from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError, closest
+from torchmatrix.index.record import MANIFEST, Manifest, Published
+from torchmatrix.storage import file_sha256
+from torchmatrix.stored import read_record
+
+_LARGEST_MANIFEST = 256 << 20
+_NAME_IT = "Give --index the address of the index's front page, or its folder."
+
+
+@dataclass(frozen=True)
+class RemoteIndex:
+    url: str
+    """Of its top folder. It may hold a login, which is never shown."""
+
+    @classmethod
+    def at(cls, text: str) -> "RemoteIndex":
+        try:
+            parts = urlsplit(text if "://" in text else Path(text).expanduser().resolve().as_uri())
+            is_url = parts.scheme == "file" or (
+                parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            )
+        except ValueError:
+            is_url = False
+        if not is_url:
+            raise BadInput("this is neither an HTTP address nor a folder", _NAME_IT, place="--index")
+        folder = parts.path.removesuffix("/index.html").removesuffix(f"/{MANIFEST}").rstrip("/")
+        return cls(parts._replace(path=f"{folder}/", query="", fragment="").geturl())
+
+    def __str__(self) -> str:
+        parts = urlsplit(self.url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+    def wheels(self, wanted: Requirement) -> list[Published]:
+        listed, name = self._manifest().wheels, canonicalize_name(wanted.name)
+        if not (named := [wheel for wheel in listed if wheel.package == name]):
+            names = sorted({wheel.package for wheel in listed})
+            guess = closest(name, names)
+            fix = f"Did you mean {guess}?" if guess else f"It has {', '.join(names[:20]) or 'nothing'}."
+            raise BadInput(f"the index has no package {name}", fix, place=str(self))
+        if not (found := [wheel for wheel in named if wanted.specifier.contains(wheel.rank[0], prereleases=True)]):
+            versions = dict.fromkeys(version.public for version in sorted(wheel.rank[0] for wheel in named))
+            raise BadInput(
+                f"the index has no {name}{wanted.specifier}", f"It has {', '.join(versions)}.", place=str(self)
+            )
+        return found
+
+    def fetch(self, wheel: Published, folder: Path) -> Path:
+        file = folder / wheel.wheel
+        try:
+            download(urljoin(self.url, wheel.url), file, limit=wheel.size)
+        except OSError as error:
+            if not (file.exists() and file.stat().st_size > wheel.size):
+                raise self._unreachable(wheel.wheel, error) from None
+        if file_sha256(file) != wheel.sha256:
+            fix = "Nothing was changed. The file was damaged or replaced: tell the index's owner."
+            raise CheckFailed(f"{wheel.wheel} does not have the hash that the index lists", fix, place=str(self))
+        return file
+
+    def _manifest(self) -> Manifest:
+        with scratch_folder() as scratch:
+            try:
+                download(self.url + MANIFEST, scratch / MANIFEST, limit=_LARGEST_MANIFEST)
+                return read_record(scratch / MANIFEST, Manifest, _NAME_IT)
+            except OSError as error:
+                if getattr(error, "code", 0) == 404 or isinstance(getattr(error, "reason", None), FileNotFoundError):
+                    raise BadInput(f"there is no {MANIFEST} here", _NAME_IT, place=str(self)) from None
+                raise self._unreachable(MANIFEST, error) from None
+            except BadInput as error:
+                # What it quotes of the manifest could steer a terminal.
+                cause = "".join(each if each.isprintable() else "?" for each in error.cause)
+                raise BadInput(cause, error.fix, place=f"{self}{MANIFEST}") from None
+
+    def _unreachable(self, what: str, error: OSError) -> TorchmatrixError:
+        is_refused = isinstance(error, HTTPError) and error.code in (401, 403)
+        fix = "Check the login: https://USER:TOKEN@HOST/." if is_refused else "Check the network, and run this again."
+        reason = f"HTTP {error.code}" if isinstance(error, HTTPError) else getattr(error, "reason", error)
+        return MachineLacks(f"cannot download {what}: {reason}", fix, place=str(self))

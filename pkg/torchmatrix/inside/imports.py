@@ -1,0 +1,26 @@
+"""Import modules after torch, as a user would; or only find where they are."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import traceback
+from typing import Any
+
+
+def main(job: dict[str, Any]) -> dict[str, Any]:
+    """A failure's traceback is printed."""
+    for module in job.get("import", []):
+        try:
+            importlib.import_module("torch")
+            importlib.import_module(module)
+        except (Exception, SystemExit) as error:
+            traceback.print_exc()
+            return {"failed": module, "error": f"{type(error).__name__}: {error}"}
+    return {"places": {module: _places(module) for module in job["find"]}}
+
+
+def _places(module: str) -> list[str]:
+    """Finding a top-level name runs none of its code."""
+    spec = importlib.util.find_spec(module)
+    return list(spec.submodule_search_locations or filter(None, [spec.origin])) if spec else []

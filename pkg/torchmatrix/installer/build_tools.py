@@ -1,0 +1,38 @@
+"""What a build needs and a user's environment lacks, kept in the cache and shown to the build alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchmatrix.cache import cached_folder
+from torchmatrix.compat import facts
+from torchmatrix.engines.interpreter import Interpreter
+from torchmatrix.errors import MachineLacks
+from torchmatrix.installer.apply import install_exactly
+from torchmatrix.installer.installed import read_installed, readable
+from torchmatrix.installer.plan import numpy_limit
+from torchmatrix.installer.resolution import Conflict, resolve_changes
+from torchmatrix.storage import fingerprint
+
+
+def build_tools(interpreter: Interpreter, needs: Sequence[str], *, for_wheel: bool) -> Path | None:
+    """A folder to put first on the interpreter's path. None if it has all that is needed."""
+    installed = read_installed(interpreter)
+    release = facts.releases().get(interpreter.torch_release or "")
+    # torch.utils.cpp_extension imports setuptools. Below 61, that ignores pyproject.toml and builds UNKNOWN-0.0.0.
+    wanted = [*needs, f"setuptools{release.setuptools if release else ''}"]
+    if for_wheel:
+        wanted += ["setuptools>=61", "packaging", "wheel"]
+        # Many a setup.py imports NumPy without saying so.
+        wanted += [] if "numpy" in installed.packages else [numpy_limit(interpreter, installed)]
+    try:
+        changes = resolve_changes(
+            Path(interpreter.executable), installed, installed.applying(readable(wanted)), {"torch"}
+        )
+    except Conflict as conflict:
+        cause = f"what the build needs cannot be had beside torch {interpreter.torch}: {conflict}"
+        raise MachineLacks(cause, "Loosen the project's build requirements with --patch.") from None
+    if not (pins := sorted(change.pin for change in changes)):
+        return None
+    # Its scripts name the interpreter.
+    name = f"build-tools-{fingerprint([interpreter.executable, interpreter.abi, pins])[:10]}"
+    return cached_folder("environments", name, lambda into: install_exactly(interpreter, pins, "--target", str(into)))

@@ -1,0 +1,89 @@
+"""`install --from`: build a project against a user's own interpreter, with no matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.cache import cache_folder, scratch_folder
+from torchmatrix.compat.arch import GpuCode
+from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.inside.resources import usable_resources
+from torchmatrix.installer.plan import Plan
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.project import Project
+from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.install import Installation
+from torchmatrix.pipeline.make import Order, make_wheel
+from torchmatrix.pipeline.own_python import combination_of, toolchain_around
+from torchmatrix.pipeline.progress import Task, open_task
+from torchmatrix.pipeline.toolchain_job import CompileOptions
+from torchmatrix.sources.package import Package
+from torchmatrix.sources.source import Source, open_source, patched
+
+
+@dataclass(frozen=True)
+class Request:
+    project: Project
+    subdirectories: Sequence[str]
+    archs: GpuCode
+    settings: BuildSettings
+    jobs: int | None = None
+    plain: bool = False
+    timeout: float | None = None
+
+
+def install_from(request: Request, installation: Installation) -> tuple[Combination, list[Package], Plan | None]:
+    """Every package is built before any is installed. A dry run builds nothing, and so has no plan."""
+    installation.check()
+    source = patched(open_source(request.project, Path.cwd()), list(map(Path, request.settings.patches)))
+    packages = _packages(source, request.subdirectories)
+    with open_task(packages[0].name, installation.reporter) as task:
+        combination = combination_of(installation.interpreter, request.archs, task)
+    if installation.dry_run:
+        return combination, packages, None
+    with scratch_folder() as scratch:
+        wheels = []
+        for number, package in enumerate(packages):
+            (folder := scratch / str(number)).mkdir()
+            with open_task(package.name, installation.reporter) as task:
+                order = Order(combination, source, package, request.settings)
+                wheels.append(_build(order, request, installation, task, folder))
+        if len({wheel.name.partition("-")[0] for wheel in wheels}) < len(wheels):
+            raise BadInput("two of these build packages of one name", "Name one of them.", place="--subdirectory")
+        return combination, packages, installation.install(wheels)
+
+
+def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
+    if subdirectories:
+        return [source.package(each, "--subdirectory") for each in dict.fromkeys(subdirectories)]
+    folders = source.package_folders()
+    # A repository of plain Python with its extensions further down is common, and so is a top that only sets up tools.
+    with_cuda = {_owner(file, folders) for file in source.tree.files if file.endswith(".cu")}
+    candidates = [folder for folder in folders if folder in with_cuda] or folders
+    if "." in candidates or len(candidates) < 2:
+        return [source.package("." if "." in candidates or not candidates else candidates[0], "--from")]
+    fix = f"Name one or more: {' '.join(f'--subdirectory {folder}' for folder in candidates)}"
+    raise BadInput(f"{source.project} holds {len(candidates)} packages", fix, place="--from")
+
+
+def _owner(file: str, folders: Sequence[str]) -> str | None:
+    return next((str(parent) for parent in Path(file).parents if str(parent) in folders), None)
+
+
+def _build(order: Order, request: Request, installation: Installation, task: Task, folder: Path) -> Path:
+    interpreter = installation.interpreter
+    options = CompileOptions(
+        request.jobs or usable_resources().jobs, bool(request.jobs), request.plain, request.timeout
+    )
+    try:
+        prepared = toolchain_around(
+            Path(interpreter.executable), interpreter, order.combination, task, order.package.requires
+        )
+        wheel = make_wheel(order, prepared, options, task, folder).wheel
+    except TorchmatrixError as error:
+        task.reporter.done(task.name, "failed")
+        log = task.keep_log(cache_folder("sources/logs") / f"{order.package.name}.log")
+        error.fix = f"{error.fix}\nNothing was installed. The whole log is in {log}".lstrip()
+        raise
+    task.reporter.done(task.name, "built")
+    return wheel
