@@ -52,5 +52,6 @@ def as_failure(error: TorchmatrixError | OSError) -> TorchmatrixError:
 def closest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a slip for."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    found = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
+    longer = [choice for choice in by_folded if choice.startswith(word.casefold())]
+    found = get_close_matches(word.casefold(), longer or by_folded, n=1, cutoff=0 if longer else 0.5)
     return by_folded[found[0]] if found else None

@@ -171,7 +171,7 @@ class _Reader:
         self._values += values
         self._size += size
         if depth > MAX_DEPTH:
-            raise self._error(line, f"values are nested more than {MAX_DEPTH} levels deep", "A matrix needs four.")
+            raise self._too_deep(line)
         if self._values > _MAX_VALUES or self._size > MAX_BYTES:
             cause = f"with its aliases expanded, the file holds more than 1 MiB or {_MAX_VALUES:,} values"
             raise self._error(line, cause, "Use lists, which multiply, or split the matrix.")
@@ -179,12 +179,17 @@ class _Reader:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> BadInput:
         lines = self._text.split("\n")
         marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark and mark.line < len(lines)]
+        if "nesting depth" in str(error.problem):
+            return self._too_deep(marks[0] + 1)
         for number in marks:
             if re.match(r"[ -]*\t", lines[number]):
                 return self._error(number + 1, "this line is indented with a tab", "YAML takes spaces only: use two.")
         start = f" ({error.context} from line {marks[-1] + 1})" if error.context and marks else ""
         fix = "Check the indentation and the brackets, and quote text that holds `: ` or `#` or starts with `*`."
         return self._error(marks[0] + 1 if marks else len(lines), f"this is not YAML: {error.problem}{start}", fix)
+
+    def _too_deep(self, line: int) -> BadInput:
+        return self._error(line, f"values are nested more than {MAX_DEPTH} levels deep", "A matrix needs four.")
 
     def _error(self, line: int, cause: str, fix: str) -> BadInput:
         return BadInput(cause, fix, place=f"{self._path}:{line}")

@@ -47,6 +47,7 @@ class MendSettings(_Section):
     archs: bool = Field(default=True, description="Replace a hard-coded -arch or -gencode with the planned archs.")
     march: bool = Field(default=True, description="Drop -march=native.")
     system_include: bool = Field(default=True, description="Keep /usr/include behind the toolchain's headers.")
+    relative_include: bool = Field(default=True, description="Look for a relative -I folder from setup.py's too.")
     cuda_path: bool = Field(default=True, description="Point /usr/local/cuda at the combination's toolkit.")
     gpu: bool = Field(default=True, description="Set FORCE_CUDA, and tell setup.py that there is a GPU.")
 

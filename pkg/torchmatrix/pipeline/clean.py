@@ -10,7 +10,7 @@ from torchmatrix.errors import MachineLacks
 from torchmatrix.storage import remove_tree
 
 # The cache's own folders, in the order in which a hard-linked file is counted. Anything else in there is the user's.
-_FOLDERS = ("downloads", "environments", "compiled", "sources", "resolved")
+_FOLDERS = ("downloads", "environments", "compiled", "variants", "sources", "resolved")
 _KEPT_BY_DEFAULT = ("downloads", "compiled", "resolved")
 
 

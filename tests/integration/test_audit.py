@@ -1,0 +1,119 @@
+"""`audit` on a real wheel, damaged in each of the ways that it must notice."""
+
+import dataclasses
+import shutil
+import subprocess
+import sysconfig
+import zipfile
+
+import pytest
+
+from support.projects import PROJECTS, edit, wheel_of
+from support.tool import torchmatrix
+from torchmatrix.wheels.audit import audit_wheel
+from torchmatrix.wheels.gate import gate_problems
+from torchmatrix.wheels.wheel import unpacked
+
+
+@pytest.fixture
+def wheel(built_once):
+    with unpacked(wheel_of(built_once)) as contents:
+        yield contents
+
+
+def problems(file):
+    report = torchmatrix("audit", file, "--json", code=1).json
+    assert report["ok"] is False
+    return "\n".join(report["problems"])
+
+
+def patchelf(wheel, *arguments):
+    program = shutil.which("patchelf", path=sysconfig.get_path("scripts"))
+    subprocess.run([program, *arguments, *wheel.root.glob("saxpy/*.so")], check=True)
+
+
+def retagged(wheel, old, new):
+    edit(wheel.dist_info / "WHEEL", old, new)
+    return dataclasses.replace(wheel, file_name=wheel.file_name.replace(old, new))
+
+
+def test_a_good_wheel_is_described(built_once):
+    report = torchmatrix("audit", wheel_of(built_once), "--json").json
+    assert (report["ok"], report["sass"], report["ptx"], report["problems"]) == (
+        True,
+        ["sm_61", "sm_86"],
+        ["sm_86"],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("+cu124", "+cu118", "but METADATA says saxpy 1.0+cu124.torch2.6.0"),
+        ("cp311-cp311", "cp312-cp312", "but WHEEL says cp311-cp311"),
+        ("-cp311-cp311", "-1-cp311-cp311", "build tag"),
+    ],
+)
+def test_a_renamed_file(built_once, tmp_path, old, new, problem):
+    original = wheel_of(built_once)
+    assert problem in problems(shutil.copy(original, tmp_path / original.name.replace(old, new)))
+
+
+def test_files_that_differ_from_record(built_once, tmp_path):
+    original = wheel_of(built_once)
+    with zipfile.ZipFile(original) as source, zipfile.ZipFile(tmp_path / original.name, "w") as target:
+        for name in source.namelist():
+            target.writestr(name.replace("top_level", "other"), source.read(name) + b"#" * name.endswith("__init__.py"))
+    found = problems(tmp_path / original.name)
+    for problem in ("another SHA-256 or size for saxpy/__init__.py", "does not list", "which is not in the wheel"):
+        assert problem in found
+
+
+def test_a_build_path_a_foreign_library_and_a_bundled_one(wheel, tmp_path):
+    patchelf(wheel, "--set-rpath", "/home/builder/lib:$ORIGIN")
+    patchelf(wheel, "--add-needed", "libopencv_core.so.4")
+    shutil.copy(*wheel.root.glob("saxpy/*.so"), wheel.root / "saxpy/libc10-0123abcd.so")
+    found = problems(wheel.pack(tmp_path))
+    for problem in ("built it: /home/builder/lib", "needs libopencv_core.so.4", "libc10-0123abcd.so is bundled"):
+        assert problem in found
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("manylinux_2_17", "manylinux1", "the tag manylinux1_x86_64 is not true: the wheel needs"),
+        ("x86_64", "aarch64", "is for Linux on x86_64"),
+        ("cp311-cp311", "py3-none", "uses Python's C API"),
+    ],
+)
+def test_a_tag_that_is_not_true(wheel, tmp_path, old, new, problem):
+    assert problem in problems(retagged(wheel, old, new).pack(tmp_path))
+
+
+def test_code_that_differs_from_the_plan_fails_the_gate(wheel):
+    audit = audit_wheel(wheel)
+
+    def gate(*targets):
+        return list(gate_problems(audit, {entry.sha256: targets for entry in audit.binaries[0].entries}))
+
+    assert gate("sm_61", "sm_86", "compute_86") == []
+    assert "holds sm_61 sm_86 and PTX sm_86, where sm_61 sm_86 and no PTX was planned" in gate("sm_61", "sm_86")[0]
+    assert "where sm_61 sm_86 sm_90 and PTX sm_86 was planned" in gate("sm_61", "sm_86", "sm_90", "compute_86")[0]
+
+
+def test_a_binary_from_a_newer_system_fails_the_gate(wheel):
+    library = next(wheel.root.glob("saxpy/*.so"))
+    assert b"GLIBC_2.14\0" in library.read_bytes()
+    library.write_bytes(library.read_bytes().replace(b"GLIBC_2.14\0", b"GLIBC_2.34\0"))
+    assert "GLIBC_2.34 (memcpy), which is above manylinux_2_28" in next(gate_problems(audit_wheel(wheel), {}))
+
+
+def test_what_is_no_whole_wheel_is_bad_input(built_once, wheel, tmp_path):
+    cut = tmp_path / "cut-1.0-py3-none-any.whl"
+    cut.write_bytes(wheel_of(built_once).read_bytes()[:2000])
+    assert "not a whole zip file" in torchmatrix("audit", cut, code=2).err
+    library = next(wheel.root.glob("saxpy/*.so"))
+    library.write_bytes(library.read_bytes()[:5000])
+    assert "is damaged" in torchmatrix("audit", wheel.pack(tmp_path), code=2).err
+    assert "Name a .whl file" in torchmatrix("audit", PROJECTS, code=2).err
