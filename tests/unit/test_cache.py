@@ -14,7 +14,8 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def killed_in(code):
-    script = f"import os\nfrom torchmatrix.cache import *\ndef die(folder):\n (folder / 'half').touch(); os.kill(os.getpid(), 9)\n{code}"
+    die = "def die(folder): (folder / 'half').touch(); os.kill(os.getpid(), 9)"
+    script = f"import os\nfrom torchmatrix.cache import *\n{die}\n{code}"
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
 
 

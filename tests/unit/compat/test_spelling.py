@@ -9,8 +9,22 @@ from torchmatrix.compat.spelling import read_archs
 
 @pytest.mark.parametrize(
     "text",
-    ["sm_86", "86", "8.6", "SM86", "Sm_86", "sm-86", "compute_86", " 8.6 ", "RTX 3090", "rtx3090", "A6000", "A10G"]
-    + ["NVIDIA GeForce RTX 3090", "GeForce RTX 3060 Laptop GPU"],
+    [
+        "sm_86",
+        "86",
+        "8.6",
+        "SM86",
+        "Sm_86",
+        "sm-86",
+        "compute_86",
+        " 8.6 ",
+        "RTX 3090",
+        "rtx3090",
+        "A6000",
+        "A10G",
+        "NVIDIA GeForce RTX 3090",
+        "GeForce RTX 3060 Laptop GPU",
+    ],
 )
 def test_these_are_one_arch(text):
     assert read_archs(text) == GpuCode((Arch(8, 6),))
