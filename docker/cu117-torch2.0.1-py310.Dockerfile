@@ -93,6 +93,7 @@ RUN --mount=type=secret,id=mirrors --mount=type=secret,id=ca . /opt/torchmatrix/
  && mkdir -p "$headers/x86_64-linux-gnu" && ln -s /usr/include/x86_64-linux-gnu/python3.10 "$headers/x86_64-linux-gnu/" \
  && chmod -R a+rwX /opt/torchmatrix/venv && rm -rf /tmp/* /tmp/.cache
 
+# pip builds in a new folder each time, and `nvcc -E` shows one arch alone, so ccache is to go by the source files.
 ENV PATH=/opt/torchmatrix/venv/bin:/opt/torchmatrix/compilers/bin:/usr/local/cuda/bin:${PATH} \
-    CC=gcc CXX=g++ PYTORCH_NVCC="ccache /usr/local/cuda/bin/nvcc" \
+    CC=gcc CXX=g++ PYTORCH_NVCC="ccache /usr/local/cuda/bin/nvcc" CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 \
     FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST="5.2;6.1;7.0;7.5;8.0;8.6+PTX"

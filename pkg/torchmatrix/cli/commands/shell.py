@@ -21,6 +21,7 @@ def shell(
     pull: options.Pull = options.PullPolicy.missing,
     setup_network: options.SetupNetwork = None,
     image_cache: options.ImageCache = None,
+    push_images: options.PushImages = False,
     verbose: options.Verbose = False,
     matrix_file: options.MatrixFile = options.MATRIX,
 ) -> None:
@@ -46,7 +47,7 @@ def shell(
             if len(chosen) > 1:
                 fix = f"Name one: {', '.join(each.id for each in chosen[:12])}."
                 raise BadInput(f"a shell is for one combination, and {len(chosen)} are selected", fix)
-            engines = options.engine_options(engine, base_image, pull, setup_network, image_cache)
+            engines = options.engine_options(engine, base_image, pull, setup_network, image_cache, push_images)
             environments = Environments(engines, progress, locked=locked)
             ready = combination_shell(open_project(matrix), chosen[0], environments, progress)
     raise typer.Exit(ready.enter(context.obj, plain=plain))
