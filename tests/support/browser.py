@@ -19,7 +19,6 @@ _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--hide-scrollbars",
     "--remote-debugging-pipe",
 ]
@@ -88,9 +87,13 @@ class Page:
 
 
 @contextmanager
-def chromium(profile):
+def chromium(profile, aliases=None):
+    """`aliases` gives ports of loopback a host name each."""
+    rules = [f"MAP {host} 127.0.0.1:{port}" for host, port in (aliases or {}).items()]
+    rules += ["MAP * ~NOTFOUND", "EXCLUDE 127.0.0.1"]
     # It reads from descriptor 3, and writes to 4.
     argv = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", installed("chromium"), *_FLAGS]
+    argv += [f"--host-resolver-rules={', '.join(rules)}"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, "start_new_session": True}
     with subprocess.Popen(
         [*argv, f"--user-data-dir={profile}"], env={**os.environ, "HOME": str(profile)}, **pipes

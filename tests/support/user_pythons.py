@@ -10,8 +10,6 @@ from pathlib import Path
 from support.dists import snapshot
 from torchmatrix.packages.pypi import run_uv
 
-BUILD_TOOLS = ("pip", "pip-*", "setuptools*", "wheel*", "_distutils_hack", "distutils-*", "pkg_resources", "packaging*")
-
 
 @dataclass(frozen=True)
 class UserPython:

@@ -22,7 +22,10 @@ from torchmatrix.wheels.manylinux import claimed_glibc
 from torchmatrix.wheels.supplied import is_supplied, is_torch_library
 from torchmatrix.wheels.tags import abi_tag, admits, allows, pythons_named
 
-_FROM_TORCH = re.compile(r"\b(?:at|c10d?|caffe2|torch|pybind11)::|^(?:THP|aoti_torch_|torch_)")
+_FROM_TORCH = re.compile(
+    r"_Z(?:T[ISV]|GV)?N[KRO]*(?:2at|3c10|4c10d|6caffe2|5torch|8pybind11)|THP|TH[A-Z]|aoti_torch_|torch_"
+)
+"""By its own namespace, in the mangled name: a project's function that takes a tensor is not torch's."""
 _NEW_STRINGS = re.compile(r"std::__cxx11::|\[abi:cxx11\]")
 _OLD_STRINGS = re.compile(r"std::(?:string\b|basic_string<)")
 
@@ -162,9 +165,9 @@ def _libraries(binary: Binary, report: Mapping[str, Any], machine: Interpreter) 
 
 def _symbols(binary: Binary, report: Mapping[str, Any], machine: Interpreter) -> Iterator[Finding]:
     # One with a version belongs to a library that is reported as missing, or as too old.
-    missing = [name for symbol, name in report["missing_symbols"].items() if not binary.undefined.get(symbol)]
+    missing = {symbol: name for symbol, name in report["missing_symbols"].items() if not binary.undefined.get(symbol)}
     fix = f"Take the wheel for torch {machine.torch}, or {_rebuild(machine)}"
-    if torch := list(filter(_FROM_TORCH.search, missing)):
+    if torch := [name for symbol, name in missing.items() if _FROM_TORCH.match(symbol)]:
         evidence = f"{binary.path} needs symbols that torch {machine.torch} does not have: {some_of(torch)}"
         yield Finding("torch-abi-mismatch", evidence, fix)
     if any(map((_OLD_STRINGS if machine.cxx11_abi else _NEW_STRINGS).search, torch)):
@@ -176,7 +179,7 @@ def _symbols(binary: Binary, report: Mapping[str, Any], machine: Interpreter) ->
         yield Finding(
             "python-mismatch", evidence, f"Take the wheel for Python {machine.python}, or {_rebuild(machine)}"
         )
-    others = sorted(set(missing) - {*torch, *python})
+    others = sorted(set(missing.values()) - {*torch, *python})
     if others and not report["missing_libraries"]:
         evidence = f"{binary.path} needs symbols that none of its libraries has: {some_of(others)}"
         fix = f"A source file or a library was left out when it was linked. Mend its setup.py, and {_rebuild(machine)}"

@@ -55,3 +55,15 @@ def test_a_log_gets_its_cause_and_the_line_that_shows_it(log: Path) -> None:
 def test_the_way_a_log_was_captured_changes_nothing(capture: str) -> None:
     for log in LOGS:
         assert explained(CAPTURES[capture](log.read_text(encoding="utf-8"))) == explained(log.read_bytes()), log.name
+
+
+def test_the_archs_that_nvcc_was_really_given_outrank_those_in_the_echoed_command() -> None:
+    log = (
+        "torchmatrix: adjusted: replaced -gencode=arch=compute_37,code=sm_37\n"
+        "nvcc -c sum.cu -gencode=arch=compute_35,code=sm_35\n"
+        "torchmatrix: nvcc was really given -gencode=arch=compute_61,code=sm_61 -gencode=arch=compute_86,code=sm_86\n"
+        'sum.cu(57): error: no instance of overloaded function "atomicAdd" matches the argument list\n'
+        "            argument types are: (__half *, __half)\n"
+    )
+    fix = explained(log.encode()).fix
+    assert "remove sm_61 " in fix and "sm_3" not in fix
