@@ -56,6 +56,10 @@ def _rebuild(machine: Interpreter) -> str:
     return f"build it here: `torchmatrix install --from PROJECT --python {machine.executable}`."
 
 
+def _other_wheel(machine: Interpreter) -> str:
+    return f"Take the wheel for torch {machine.torch_release} and CUDA {machine.cuda_release}, or {_rebuild(machine)}"
+
+
 def _search_folders(binary: Binary, file: Path) -> list[str]:
     folders = (re.sub(r"^\$\{?ORIGIN\}?", lambda _: str(file.parent), path) for path in binary.search_paths)
     return [os.path.normpath(folder) for folder in folders]
@@ -111,7 +115,7 @@ def _glibc(extension: Extension, machine: Interpreter) -> Iterator[Finding]:
 def _declared_torch(extension: Extension, machine: Interpreter) -> Iterator[Finding]:
     if machine.torch_release is None:
         return
-    fix = f"Take the wheel for torch {machine.torch_release} and CUDA {machine.cuda_release}, or {_rebuild(machine)}"
+    fix = _other_wheel(machine)
     for need in readable(extension.metadata.get_all("Requires-Dist", [])):
         is_asked = not need.marker or need.marker.evaluate({**machine.markers, "extra": ""})
         is_met = need.specifier.contains(str(machine.torch), prereleases=True)
@@ -146,7 +150,7 @@ def _gpus(extension: Extension, machine: Interpreter) -> Iterator[Finding]:
 
 
 def _libraries(binary: Binary, report: Mapping[str, Any], machine: Interpreter) -> Iterator[Finding]:
-    fix = f"It was built for another torch or CUDA. Take the wheel for torch {machine.torch}, or {_rebuild(machine)}"
+    fix = _other_wheel(machine)
     for name in report["missing_libraries"]:
         evidence = f"{binary.path} needs {name}, which neither torch {machine.torch} nor the system has"
         if is_torch_library(name):
@@ -164,9 +168,13 @@ def _libraries(binary: Binary, report: Mapping[str, Any], machine: Interpreter) 
 
 
 def _symbols(binary: Binary, report: Mapping[str, Any], machine: Interpreter) -> Iterator[Finding]:
-    # One with a version belongs to a library that is reported as missing, or as too old.
-    missing = {symbol: name for symbol, name in report["missing_symbols"].items() if not binary.undefined.get(symbol)}
-    fix = f"Take the wheel for torch {machine.torch}, or {_rebuild(machine)}"
+    # A glibc or libstdc++ that is too old is reported as that.
+    missing = {
+        symbol: name
+        for symbol, name in report["missing_symbols"].items()
+        if not (binary.undefined.get(symbol) or "").startswith(("GLIBC", "CXXABI_"))
+    }
+    fix = _other_wheel(machine)
     if torch := [name for symbol, name in missing.items() if _FROM_TORCH.match(symbol)]:
         evidence = f"{binary.path} needs symbols that torch {machine.torch} does not have: {some_of(torch)}"
         yield Finding("torch-abi-mismatch", evidence, fix)
@@ -182,5 +190,5 @@ def _symbols(binary: Binary, report: Mapping[str, Any], machine: Interpreter) ->
     others = sorted(set(missing.values()) - {*torch, *python})
     if others and not report["missing_libraries"]:
         evidence = f"{binary.path} needs symbols that none of its libraries has: {some_of(others)}"
-        fix = f"A source file or a library was left out when it was linked. Mend its setup.py, and {_rebuild(machine)}"
+        fix = f"It was linked without one of its sources or libraries, or with a newer one. Mend that, and {_rebuild(machine)}"
         yield Finding("symbol-missing", evidence, fix)

@@ -40,17 +40,19 @@ def _check(binary: dict[str, Any], cuda_home: str | None) -> dict[str, Any]:
     absent = [name for name, library in libraries.items() if library is None]
     unchecked = tuple(_DRIVER_LIBRARIES[name] for name in absent if name in _DRIVER_LIBRARIES)
     scope = [ctypes.CDLL(None), *filter(None, libraries.values())]
+    # glibc keeps some symbols, like those that -ffast-math once called, only under their old version.
+    versions = binary["versioned"]
+    by_version = {symbol for symbol, version in versions.items() if _has_version(scope, symbol, version)}
     missing = [
         symbol
         for symbol in binary["undefined"]
-        if not symbol.startswith(unchecked) and not any(_has(library, symbol) for library in scope)
+        if not (symbol.startswith(unchecked) or symbol in by_version or any(_has(library, symbol) for library in scope))
     ]
+    unmet = {version for symbol, version in versions.items() if symbol not in by_version}
     return {
         "missing_libraries": [name for name in absent if name not in _DRIVER_LIBRARIES],
         "missing_symbols": {symbol: _demangle(symbol) for symbol in missing},
-        "missing_versions": sorted(
-            {version for symbol, version in binary["versioned"].items() if not _has_version(scope, symbol, version)}
-        ),
+        "missing_versions": sorted(version for version in unmet if version.startswith(("GLIBCXX_", "CXXABI_"))),
         "lacks_driver": bool(unchecked),
     }
 

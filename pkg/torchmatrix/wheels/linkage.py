@@ -19,11 +19,7 @@ def linkage_question(binaries: Sequence[Binary]) -> list[dict[str, object]]:
             "is_library": binary.is_library,
             "needed": sorted(_outside_libraries(binary, own, set())),
             "undefined": sorted(binary.undefined.keys() - defined),
-            "versioned": {
-                symbol: version
-                for symbol, version in binary.undefined.items()
-                if version and version.startswith(("GLIBCXX_", "CXXABI_"))
-            },
+            "versioned": {symbol: version for symbol, version in binary.undefined.items() if version},
         }
         for binary in binaries
     ]

@@ -6,6 +6,7 @@ from support.dists import add_wheel
 from support.projects import wheel_of
 from support.tool import torchmatrix
 from support.user_pythons import new_venv
+from torchmatrix.engines.interpreter import ask
 
 TRAP = {"saxpy/__init__.py": "import os\nos.abort()\n"}
 # A stand-in for the driver of a machine with two cards, made for CUDA 12.2.
@@ -73,3 +74,15 @@ def test_every_gpu_is_checked_against_the_wheel_and_the_driver(built_once, pytho
     assert "error [no-kernel-image]: it has no code for the T4 (sm_75): it holds sm_61 sm_86 and PTX sm_86" in ran.out
     assert "error [ptx-too-new]: it has only PTX for the H100 (sm_90)" in ran.out and "driver 550.54.14" in ran.out
     assert ran.out.count("error [") == 2
+
+
+def test_the_loader_is_asked_for_each_symbol_under_its_version(pythons):
+    versions = {"__exp_finite": "GLIBC_2.15", "_Znwm": "GLIBCXX_3.4", "_ZdlPv": "GLIBCXX_3.4.99"}
+    binary = {
+        "path": "a.so",
+        "needed": ["libm.so.6", "libstdc++.so.6"],
+        "undefined": [*versions],
+        "versioned": versions,
+    }
+    report = ask(pythons["2.6.0"], "linkage", {"binaries": [binary]})["binaries"]["a.so"]
+    assert (report["missing_symbols"], report["missing_versions"]) == ({}, ["GLIBCXX_3.4.99"])
