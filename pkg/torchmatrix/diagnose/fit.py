@@ -190,5 +190,5 @@ def _symbols(binary: Binary, report: Mapping[str, Any], machine: Interpreter) ->
     others = sorted(set(missing.values()) - {*torch, *python})
     if others and not report["missing_libraries"]:
         evidence = f"{binary.path} needs symbols that none of its libraries has: {some_of(others)}"
-        fix = f"It was linked without one of its sources or libraries, or with a newer one. Mend that, and {_rebuild(machine)}"
+        fix = f"Its build left out a source or a library, or had a newer one. Mend that, and {_rebuild(machine)}"
         yield Finding("symbol-missing", evidence, fix)
