@@ -4,23 +4,54 @@ from __future__ import annotations
 
 import functools
 import importlib
+import importlib.util
 import os
 import sys
-from typing import Any
+from typing import Any, Callable
 
-from .pretend import pretend_gpu, pretend_usual_toolkit
+from .pretend import keep_arch_list, pretend_gpu, pretend_usual_toolkit
 from .wrapper.ledger import Ledger
 
 
 def main(job: dict[str, Any]) -> int:
-    ledger, mend = Ledger(os.path.join(job["work"], "toolchain")), job["policy"]["mend"]
-    if "gpu" in mend:
-        pretend_gpu(importlib.import_module("torch"), job["policy"]["targets"][0], ledger)
-    if "cuda_path" in mend:
-        pretend_usual_toolkit(importlib.import_module("torch.utils.cpp_extension"), ledger)
-    sys.path[:0] = map(os.path.abspath, job["backend_path"])
+    ledger, policy, package = Ledger(os.path.join(job["work"], "toolchain")), job["policy"], job["package"]
+    if "gpu" in policy["mend"]:
+        _after_import("torch", lambda torch: pretend_gpu(torch, policy["targets"], ledger))
+    if "archs" in policy["mend"]:
+        planned = os.environ["TORCH_CUDA_ARCH_LIST"]
+        _after_import("torch.utils.cpp_extension", lambda module: keep_arch_list(module, planned, ledger))
+    if "cuda_path" in policy["mend"]:
+        _after_import("torch.utils.cpp_extension", pretend_usual_toolkit(ledger))
+    # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
+    _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
+    sys.path[:0] = map(os.path.abspath, package["backend_path"])
     sys.argv[1:] = []
-    module, _, attributes = job["backend"].partition(":")
+    module, _, attributes = package["backend"].partition(":")
     backend: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
-    backend.build_wheel(os.path.join(job["work"], "wheel"))
+    backend.build_wheel(job["wheel_folder"])
     return 0
+
+
+def _after_import(name: str, change: Callable[[Any], object]) -> None:
+    """torch takes seconds to import, which a CMake project need not pay; and a script may prepare for the import."""
+    if name in sys.modules:
+        change(sys.modules[name])
+        return
+
+    class Finder:
+        is_searching = False
+
+        def find_spec(self, wanted: str, path: object = None, target: object = None) -> Any:
+            if wanted != name or self.is_searching:
+                return None
+            self.is_searching = True
+            try:
+                spec: Any = importlib.util.find_spec(name)
+            finally:
+                self.is_searching = False
+            if spec and spec.loader:
+                execute = spec.loader.exec_module
+                spec.loader.exec_module = lambda module: (execute(module), change(module))
+            return spec
+
+    sys.meta_path.insert(0, Finder())

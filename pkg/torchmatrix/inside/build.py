@@ -2,75 +2,110 @@
 
 from __future__ import annotations
 
+import json
 import os
+import shlex
 import shutil
 import subprocess
+import sys
+import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .activate import activate, version_of
 from .layout import LAUNCHER, Layout
+from .watch import COMPILED, watch
+from .wrapper.aim import REFUSAL_FIX
 from .wrapper.ledger import Ledger
+from .wrapper.mend import PACKAGE_FOLDER
 
-COMPILED = "torchmatrix: compiled "
+__all__ = ["COMPILED", "main"]
+
+
+@dataclass(frozen=True)
+class _Made:
+    wheel: Path | None
+    compiles: list[dict[str, Any]]
+    adjustments: list[dict[str, Any]]
+    refusal: str
 
 
 def main(job: dict[str, Any]) -> dict[str, Any]:
     work, layout = Path(job["work"]), Layout(**job["layout"])
-    code, ledger = _attempt(job, keep_archs=False)
-    if ledger.archs_differ_by_file():
-        print("torchmatrix: the project gives different files different archs; starting again with its own", flush=True)
-        code, ledger = _attempt(job, keep_archs=True)
-    wheels = sorted(path.name for path in (work / "wheel").glob("*.whl"))
+    package = job.get("package") or {**job, "needs": [], "history": None}
+    os.umask(0o022)
+    made: list[_Made] = []
+    for each in package["needs"]:
+        print(f"torchmatrix: building {each['name']} first, which this build needs", flush=True)
+        made.append(_make(job, each, work / "needed" / str(len(made))))
+        if made[-1].wheel is None:
+            break
+    else:
+        made.append(_make(job, package, work / "wheel"))
+    last = made[-1]
     return {
-        "wheel": wheels[0] if wheels and code == 0 else None,
-        "compiles": list(ledger.read("compile").values()),
-        "adjustments": list(ledger.read("adjustment").values()),
+        "wheel": last.wheel and last.wheel.name,
+        "refusal": [last.refusal, REFUSAL_FIX] if last.refusal else None,
+        "compiles": [record for each in made for record in each.compiles],
+        "adjustments": [record for each in made for record in each.adjustments],
         "gcc": version_of(layout, "g++"),
         "nvcc": version_of(layout, "nvcc"),
     }
 
 
-def _attempt(job: dict[str, Any], *, keep_archs: bool) -> tuple[int, Ledger]:
+def _make(job: dict[str, Any], package: dict[str, Any], folder: Path) -> _Made:
+    code, ledger = _attempt(job, package, folder, keep_archs=False)
+    if ledger.archs_differ_by_file():
+        print("torchmatrix: the project gives different files different archs; starting again with its own", flush=True)
+        code, ledger = _attempt(job, package, folder, keep_archs=True)
+    refusal = next(filter(None, (record["refusal"] for record in ledger.read("archs").values())), "")
+    wheel = min(folder.glob("*.whl"), default=None) if code == 0 and not refusal else None
+    return _Made(wheel, list(ledger.read("compile").values()), list(ledger.read("adjustment").values()), refusal)
+
+
+def _attempt(job: dict[str, Any], package: dict[str, Any], folder: Path, *, keep_archs: bool) -> tuple[int, Ledger]:
     work = Path(job["work"])
-    for name in ("source", "wheel", "tmp", "toolchain"):
-        shutil.rmtree(work / name, ignore_errors=True)
-    os.umask(0o022)
-    for name in ("source", "wheel", "tmp"):
-        (work / name).mkdir()
+    source = work / "source"
+    shutil.rmtree(work / "toolchain", ignore_errors=True)
+    for fresh in (source, work / "tmp", folder):
+        shutil.rmtree(fresh, ignore_errors=True)
+        fresh.mkdir(parents=True)
     subprocess.run(["tar", "-xf", "source.tar", "-C", "source", "--no-same-owner"], cwd=work, check=True)
-    variables = {"TMPDIR": str(work / "tmp"), **activate(job, source=str(work / "source"), keep_archs=keep_archs)}
+    here = source / package["subdirectory"]
+    variables = {
+        "TMPDIR": str(work / "tmp"),
+        # A repository around the cache is not the project's.
+        "GIT_CEILING_DIRECTORIES": str(work),
+        # CMake 4 refuses a project that names a minimum below this.
+        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+        PACKAGE_FOLDER: str(here),
+        **activate(job, source=str(source), keep_archs=keep_archs),
+    }
+    _add_needed(sorted(work.glob("needed/*/*.whl")), source / ".needed", variables)
+    own_job = work / "backend.json"
+    own = {"package": package, "wheel_folder": str(folder), "system_path": os.environ.get("PATH", "")}
+    own_job.write_text(json.dumps({**job, **own}), encoding="utf-8")
+    stand_ins = {"nvidia-smi": "gpu" in job["policy"]["mend"], "git": package["history"]}
+    for program in (program for program, is_wanted in stand_ins.items() if is_wanted):
+        _stand_in(work / "toolchain/bin" / program, own_job)
     ledger = Ledger(str(work / "toolchain"))
-    argv = [job["layout"]["python"], "-u", LAUNCHER, "backend", str(work / "build.json")]
-    backend = subprocess.Popen(argv, cwd=work / "source" / job["subdirectory"], env=variables)
-    report = _Report(ledger)
-    while True:
-        try:
-            return backend.wait(0.3), ledger
-        except subprocess.TimeoutExpired:
-            continue
-        finally:
-            report.print_news()
+    argv = [job["layout"]["python"], "-u", LAUNCHER, "backend", str(own_job)]
+    return watch(subprocess.Popen(argv, cwd=here, env=variables), ledger, sys.stdout), ledger
 
 
-class _Report:
-    """ninja holds a compiler's output back until it ends, and make hides it, so the build speaks for the wrappers."""
+def _add_needed(wheels: list[Path], site: Path, variables: dict[str, str]) -> None:
+    """Among the sources, whose path does not show in a binary."""
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(site)
+    if wheels:
+        folders = [site, *site.glob("*.data/p*lib")]
+        for name in ("PYTHONPATH", "CMAKE_PREFIX_PATH"):
+            variables[name] = os.pathsep.join(filter(None, [*map(str, folders), variables.get(name)]))
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._known: dict[str, dict[str, Any]] = {}
-        self._notes: set[str] = set()
 
-    def print_news(self) -> None:
-        for record in self._news("adjustment"):
-            if record["note"] not in self._notes:
-                self._notes.add(record["note"])
-                print(f"torchmatrix: adjusted: {record['note']}", flush=True)
-        for record in self._news("compile"):
-            if record["phase"] == "compile" and not record["failed"]:
-                print(f"{COMPILED}{record['file']} ({record['how']}, {record['seconds']:.1f} s)", flush=True)
-
-    def _news(self, kind: str) -> list[dict[str, Any]]:
-        news = self._ledger.read(kind, self._known)
-        self._known.update(news)
-        return list(news.values())
+def _stand_in(path: Path, job: Path) -> None:
+    words = [sys.executable, "-I", "-S", LAUNCHER, path.name.replace("-", "_"), str(job)]
+    path.write_text(f'#!/bin/sh\nexec {" ".join(map(shlex.quote, words))} "$@"\n', encoding="utf-8")
+    path.chmod(0o755)

@@ -8,6 +8,9 @@ import struct
 from dataclasses import dataclass
 from typing import Iterator
 
+_ELF = b"\x7fELF\x02\x01"
+_ARCHIVE = b"!<arch>\n"
+_MEMBER_HEADER = 60
 _MAGIC = struct.pack("<I", 0xBA55ED50)
 _KINDS = {1: "compute", 2: "sm"}
 _ARCH_SPECIFIC = 1 << 20
@@ -22,31 +25,50 @@ class Entry:
 
 
 def gpu_entries(path: str) -> list[Entry]:
-    """Empty for a file that is no ELF. Raises ValueError for a damaged one."""
+    """Of an ELF file or a static library; empty for any other file. Raises ValueError for a damaged one.
+
+    Relocatable device code does not count: no GPU can run it until it has been through a device link.
+    """
     with open(path, "rb") as file:
-        if file.read(6) != b"\x7fELF\x02\x01":
+        if not file.read(8).startswith((_ELF, _ARCHIVE)):
             return []
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
-                return [entry for start, end in _sections(data, b".nv_fatbin") for entry in _entries(data, start, end)]
+                sections = [section for base in _elf_starts(data) for section in _sections(data, base, b".nv_fatbin")]
+                return [entry for start, end in sections for entry in _entries(data, start, end)]
             except (struct.error, IndexError, OverflowError) as error:
                 raise ValueError("its sections are damaged") from error
 
 
-def _sections(data: mmap.mmap, wanted: bytes) -> list[tuple[int, int]]:
-    table, size, count, names_index = struct.unpack_from("<Q10xHHH", data, 0x28)
+def _elf_starts(data: mmap.mmap) -> Iterator[int]:
+    if data[: len(_ELF)] == _ELF:
+        yield 0
+        return
+    position = len(_ARCHIVE)
+    while position + _MEMBER_HEADER <= len(data):
+        size = abs(int(data[position + 48 : position + 58]))
+        position += _MEMBER_HEADER
+        if data[position : position + len(_ELF)] == _ELF:
+            yield position
+        position += size + size % 2
+
+
+def _sections(data: mmap.mmap, base: int, wanted: bytes) -> list[tuple[int, int]]:
+    table, size, count, names_index = struct.unpack_from("<Q10xHHH", data, base + 0x28)
     if not table:
         return []
+    if size < 64:
+        raise ValueError("its sections are damaged")
 
     def header(index: int) -> tuple[int, ...]:
-        return struct.unpack_from("<I20xQQI", data, table + index * size)
+        return struct.unpack_from("<I20xQQI", data, base + table + index * size)
 
     # An object with very many sections keeps these two numbers in its first section header.
     count = count or header(0)[2]
-    names = header(header(0)[3] if names_index == 0xFFFF else names_index)[1]
+    names = base + header(header(0)[3] if names_index == 0xFFFF else names_index)[1]
     headers = map(header, range(count))
     return [
-        (start, start + length)
+        (base + start, base + start + length)
         for name, start, length, _ in headers
         if data[names + name : names + name + len(wanted) + 1] == wanted + b"\0"
     ]

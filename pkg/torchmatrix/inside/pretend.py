@@ -3,29 +3,42 @@
 from __future__ import annotations
 
 import os
+import pathlib
 import subprocess
 import sys
 import types
 from typing import Any, Callable
 
+from .wrapper.archs import number
 from .wrapper.ledger import Ledger
-from .wrapper.mend import relocate_cuda
+from .wrapper.mend import CUDA_MOVED, relocate_cuda
+
+GPU_PRESENT = "the project asked whether there is a GPU, and was told that there is one"
 
 
-def pretend_gpu(torch: Any, target: str, ledger: Ledger) -> None:
-    """The GPU is the lowest planned arch, since code for it runs on all the others. torch itself is told the truth."""
-    number = int(target.partition("_")[2].rstrip("af"))
-    major, minor = divmod(number, 10)
-    capability = f"the project asked for the GPU's capability, and was told {major}.{minor}, the lowest planned"
-    present = "the project asked whether there is a GPU, and was told that there is one"
-    properties = types.SimpleNamespace(name=f"GPU {target}", major=major, minor=minor, total_memory=16 << 30)
+def pretended_gpu(targets: list[str]) -> types.SimpleNamespace:
+    """The lowest planned arch, since code for it runs on all the others."""
+    major, minor = divmod(min(map(number, targets)), 10)
+    return types.SimpleNamespace(name=f"GPU sm_{major}{minor}", major=major, minor=minor, total_memory=16 << 30)
+
+
+def capability_note(gpu: types.SimpleNamespace) -> str:
+    return f"the project asked for the GPU's capability, and was told {gpu.major}.{gpu.minor}, the lowest planned"
+
+
+def pretend_gpu(torch: Any, targets: list[str], ledger: Ledger) -> None:
+    """torch itself is told the truth, or it would go on to start the driver."""
+    gpu = pretended_gpu(targets)
+    archs = "the project asked for torch's archs, and was told the planned ones"
     answers = {
-        "is_available": (True, "gpu", present),
-        "device_count": (1, "gpu", present),
-        "current_device": (0, "gpu", present),
-        "get_device_name": (properties.name, "gpu", present),
-        "get_device_capability": ((major, minor), "capability", capability),
-        "get_device_properties": (properties, "capability", capability),
+        "is_available": (True, "gpu", GPU_PRESENT),
+        "device_count": (1, "gpu", GPU_PRESENT),
+        "current_device": (0, "gpu", GPU_PRESENT),
+        "get_device_name": (gpu.name, "gpu", GPU_PRESENT),
+        "get_arch_list": (targets, "gpu", archs),
+        "get_device_capability": ((gpu.major, gpu.minor), "capability", capability_note(gpu)),
+        "get_device_properties": (gpu, "capability", capability_note(gpu)),
+        "is_bf16_supported": (gpu.major >= 8, "capability", capability_note(gpu)),
     }
 
     def answering(real: Callable[..., object], answer: object, kind: str, note: str) -> Callable[..., object]:
@@ -38,26 +51,46 @@ def pretend_gpu(torch: Any, target: str, ledger: Ledger) -> None:
         return function
 
     for name, (answer, kind, note) in answers.items():
-        setattr(torch.cuda, name, answering(getattr(torch.cuda, name), answer, kind, note))
+        if hasattr(torch.cuda, name):
+            setattr(torch.cuda, name, answering(getattr(torch.cuda, name), answer, kind, note))
 
 
-def pretend_usual_toolkit(cpp_extension: Any, ledger: Ledger) -> None:
-    """Paths under /usr/local/cuda, when looked for or run, lead to the toolkit in use and so to the wrapper."""
+def keep_arch_list(cpp_extension: Any, planned: str, ledger: Ledger) -> None:
+    """Some scripts empty TORCH_CUDA_ARCH_LIST, so that torch compiles for the GPUs that it finds."""
+    real = cpp_extension._get_cuda_arch_flags
+
+    def arch_flags(*arguments: object, **keywords: object) -> object:
+        was_emptied = os.environ.get("TORCH_CUDA_ARCH_LIST", "") in ("", "native")
+        if was_emptied:
+            os.environ["TORCH_CUDA_ARCH_LIST"] = planned
+        flags = real(*arguments, **keywords)
+        if was_emptied and flags:
+            ledger.adjust("archs", "the project emptied TORCH_CUDA_ARCH_LIST, so the planned archs were put back")
+        return flags
+
+    cpp_extension._get_cuda_arch_flags = arch_flags
+
+
+def pretend_usual_toolkit(ledger: Ledger) -> Callable[[Any], None]:
+    """Paths under /usr/local/cuda, when looked for, run or exported, lead to the toolkit in use, so to the wrapper.
+
+    Returns what does the same for torch's `cpp_extension`, whose CUDA_HOME some scripts assign to.
+    """
     home = os.environ["CUDA_HOME"]
     noted: list[bool] = []
 
     def moved(value: Any) -> Any:
         if isinstance(value, (list, tuple)):
             return [moved(item) for item in value]
-        text = os.fspath(value) if isinstance(value, os.PathLike) else value
+        text = str(value) if isinstance(value, pathlib.Path) else value
         if not isinstance(text, str) or relocate_cuda(text, home) == text:
             return value
         if not noted:
             noted.append(True)
-            ledger.adjust("cuda_path", "a hard-coded /usr/local/cuda became this combination's toolkit")
-        return relocate_cuda(text, home)
+            ledger.adjust("cuda_path", CUDA_MOVED)
+        return type(value)(relocate_cuda(text, home))
 
-    def relocating(real: Callable[..., object], position: int = 0) -> Callable[..., object]:
+    def relocating(real: Callable[..., object], position: int) -> Callable[..., object]:
         def function(*arguments: object, **keywords: object) -> object:
             return real(
                 *(moved(item) if index == position else item for index, item in enumerate(arguments)), **keywords
@@ -65,9 +98,18 @@ def pretend_usual_toolkit(cpp_extension: Any, ledger: Ledger) -> None:
 
         return function
 
-    for owner, names in ((os.path, ("exists", "isdir", "isfile")), (os, ("system", "listdir"))):
+    for owner, names, position in (
+        (os.path, ("exists", "isdir", "isfile"), 0),
+        (os, ("system", "listdir", "access"), 0),
+        (pathlib.Path, ("exists", "is_dir", "is_file"), 0),
+        (subprocess.Popen, ("__init__",), 1),
+        (type(os.environ), ("__setitem__",), 2),
+    ):
         for name in names:
-            setattr(owner, name, relocating(getattr(owner, name)))
-    setattr(subprocess.Popen, "__init__", relocating(subprocess.Popen.__init__, 1))  # noqa: B010
-    join = cpp_extension._join_cuda_home
-    cpp_extension._join_cuda_home = lambda *parts: moved(join(*parts))
+            setattr(owner, name, relocating(getattr(owner, name), position))
+
+    def in_torch(cpp_extension: Any) -> None:
+        join = cpp_extension._join_cuda_home
+        cpp_extension._join_cuda_home = lambda *parts: moved(join(*parts))
+
+    return in_torch

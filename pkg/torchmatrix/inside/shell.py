@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from typing import Any
 
 from .activate import activate
+from .watch import watch
+from .wrapper.ledger import Ledger
 
 
 def main(job: dict[str, Any]) -> int:
@@ -18,9 +21,17 @@ def main(job: dict[str, Any]) -> int:
     # A start-up file could put the user's own CUDA and conda back in front.
     variables["PS1"] = rf"({job['name']}) \w \$ "
     command = job["command"] or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # The terminal sends these to the command too. Unlike SIG_IGN, a handler is not inherited.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, lambda *_: None)
     try:
-        os.execvpe(command[0], command, variables)
+        process = subprocess.Popen(command, env=variables, close_fds=False)
     except OSError as error:
         print(f"torchmatrix: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         return 127
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, lambda received, _: process.send_signal(received))
+    # An interactive shell takes the terminal, and this process still writes to it.
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    code = watch(process, Ledger(os.path.join(job["work"], "toolchain")), sys.stderr)
+    return code if code >= 0 else 128 - code

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
-
 
 @dataclass(frozen=True)
 class LocalProject:
@@ -32,7 +30,7 @@ class GitProject:
 
     def __str__(self) -> str:
         """Without the credentials that the URL may hold."""
-        return f"git+{re.sub(r'^(https?://)[^/@]*@', lambda match: match[1], self.url)}@{self.ref}"
+        return f"git+{re.sub(r'(?i)^(https?://)[^/]*@', lambda match: match[1], self.url)}@{self.ref}"
 
 
 Project = LocalProject | PypiProject | GitProject
@@ -47,6 +45,8 @@ def read_project(text: str) -> Project:
             raise ValueError(f"{text!r} does not name one version; write it like pypi:torchsort==0.1.10")
         return PypiProject(re.sub(r"[-_.]+", "-", match[1]), match[2])
     if text.lower().startswith("git+"):
+        if "#" in text:
+            raise ValueError("a git URL takes no `#` part; name the package's folder in `subdirectory`")
         match = re.fullmatch(r"((?:https?|ssh|git|file)://[^/]*/[^@#]+)(?:@(\w[\w./+-]*))?", text[4:], re.IGNORECASE)
         if match is None:
             raise ValueError("this is not a git URL; write it like git+https://github.com/OWNER/REPO@REF")

@@ -1,6 +1,7 @@
 """Which files of a folder are the project's sources."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Collection, Iterator
@@ -8,7 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from torchmatrix.sources.archive import leads_inside
+from torchmatrix.sources.git import SETTINGS, git_variables
+
 _NEVER = {".git", ".hg", ".svn", ".nox", ".tox", ".eggs", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+_BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$|\.pyc$")
 _SETUP_FILES = ("setup.py", "pyproject.toml")
 
 
@@ -22,17 +27,20 @@ def working_files(root: Path, outputs: Collection[Path]) -> list[str]:
             verdicts[folder] = keeps(folder.parent) and not _is_output(root / folder, outputs)
         return verdicts[folder]
 
-    return [file for file in files if keeps(PurePosixPath(file).parent) and ".cpython-" not in file]
+    return [file for file in files if keeps(PurePosixPath(file).parent) and not _BUILT_IN_PLACE.search(file)]
 
 
 def all_files(root: Path) -> list[str]:
-    """Everything in an sdist or a fresh checkout, but a build folder that was shipped by mistake."""
+    """Everything in an sdist or a fresh checkout, but a build folder that was shipped by mistake.
+
+    A link that leads outside is left out too: it would bring a file of this machine into a stranger's build.
+    """
     files: list[str] = []
     for parent, folders, names in os.walk(root):
         links = [name for name in folders if Path(parent, name).is_symlink()]
         folders[:] = [name for name in folders if name != ".git" and not _is_build_folder(Path(parent, name))]
         files += (Path(parent, name).relative_to(root).as_posix() for name in names + links if name != ".git")
-    return sorted(files)
+    return sorted(file for file in files if not (root / file).is_symlink() or leads_inside(root / file, root))
 
 
 def _is_output(folder: Path, outputs: Collection[Path]) -> bool:
@@ -46,6 +54,7 @@ def _is_output(folder: Path, outputs: Collection[Path]) -> bool:
 def _is_build_folder(folder: Path) -> bool:
     if (folder / "CMakeCache.txt").exists() and not (folder / "CMakeLists.txt").exists():
         return True
+    # build/lib alone is what a pure package leaves.
     made_by_setuptools = ("temp.*", "lib", "lib.*", "bdist.*")
     return (
         folder.name == "build" and _is_package(folder.parent) and any(any(folder.glob(p)) for p in made_by_setuptools)
@@ -60,8 +69,8 @@ def _by_git(root: Path) -> list[str]:
     """git also knows the files that are tracked in spite of an ignore rule. Empty outside a repository."""
     if shutil.which("git") is None:
         return []
-    listing = ["git", "-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    output = subprocess.run(listing, capture_output=True, check=False).stdout
+    listing = ["git", *SETTINGS, "-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    output = subprocess.run(listing, capture_output=True, env=git_variables(), check=False).stdout
     files: list[str] = []
     for name in set(filter(None, os.fsdecode(output).split("\0"))):
         path = root / name
@@ -75,7 +84,7 @@ def _by_git(root: Path) -> list[str]:
 
 def _by_ignore_files(root: Path, folder: Path, rules: list[tuple[Path, GitIgnoreSpec]]) -> Iterator[str]:
     if (ignore_file := folder / ".gitignore").is_file():
-        rules = [(folder, GitIgnoreSpec.from_lines(ignore_file.read_text(errors="replace").splitlines())), *rules]
+        rules = [(folder, GitIgnoreSpec.from_lines(_valid_patterns(ignore_file))), *rules]
     for path in folder.iterdir():
         is_folder = path.is_dir() and not path.is_symlink()
         verdicts = (spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder) for base, spec in rules)
@@ -85,3 +94,13 @@ def _by_ignore_files(root: Path, folder: Path, rules: list[tuple[Path, GitIgnore
             yield from _by_ignore_files(root, path, rules)
         elif path.is_symlink() or path.is_file():
             yield path.relative_to(root).as_posix()
+
+
+def _valid_patterns(ignore_file: Path) -> Iterator[str]:
+    """git passes over a pattern that it cannot read."""
+    for line in ignore_file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            continue
+        yield line

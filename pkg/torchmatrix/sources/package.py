@@ -1,32 +1,31 @@
 """What can be learnt about a Python package without running its setup.py."""
 
-import ast
 import configparser
 import re
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import BadInput
+from torchmatrix.sources.script import Script
 from torchmatrix.toml import read_toml
 
-# Modules that setup.py files import without declaring them, and the package that has each.
-_UNDECLARED = {
+# Modules that scripts import without declaring them, and the package that has each.
+KNOWN_MODULES = {
+    **{name: name for name in ("cffi", "cmake", "einops", "hypothesis", "jinja2", "nanobind", "ninja", "psutil")},
+    **{name: name for name in ("pybind11", "requests", "scipy", "six", "toml", "tomli", "torchvision", "tqdm")},
     "Cython": "cython",
-    "cffi": "cffi",
-    "jinja2": "jinja2",
-    "ninja": "ninja",
+    "PIL": "pillow",
     "pkg_resources": "setuptools<82",
-    "psutil": "psutil",
-    "pybind11": "pybind11",
     "setuptools_scm": "setuptools-scm",
-    "torchvision": "torchvision",
+    "skbuild": "scikit-build",
     "yaml": "pyyaml",
 }
+# It serves `setup.py test` alone, and fails to load under current setuptools.
+_NEEDLESS = "pytest-runner"
 
 
 @dataclass(frozen=True)
@@ -37,33 +36,52 @@ class Package:
     backend: str
     backend_path: tuple[str, ...]
     requires: tuple[str, ...]
-    """To build it, torch aside."""
+    """To build it, from an index, torch aside."""
+    imports: tuple[str, ...] = ()
+    """The modules from elsewhere that its setup.py imports."""
+    asks_git: bool = False
+    needs: tuple["Package", ...] = ()
+    """The packages of the same project that are built first, in order."""
+    history: str | None = None
+    """What `git describe` says of the checkout, if the build asks git."""
 
 
 def read_package(root: Path, subdirectory: str) -> Package:
     folder = root / subdirectory
-    pyproject = read_toml(folder / "pyproject.toml") if (folder / "pyproject.toml").is_file() else {}
-    system = pyproject.get("build-system", {})
-    script = (folder / "setup.py").read_text(errors="replace") if (folder / "setup.py").is_file() else ""
-    syntax = _parse(script)
-    config = _setup_cfg(folder)
-    backend = system.get("build-backend", "setuptools.build_meta:__legacy__")
+    pyproject = read_pyproject(folder)
+    backend, backend_path, declared = _build_system(pyproject, folder)
+    script, config = Script(folder / "setup.py"), _setup_cfg(folder)
+    scripts, imports = script.reach()
+    uses_cmake = backend.startswith("scikit_build") or "skbuild" in imports
     requires = [
-        *system.get("requires", []),
-        *config.get("options", "setup_requires", fallback="").splitlines(),
-        *_keyword(syntax, "setup_requires"),
-        *(_UNDECLARED[module] for module in _imports(syntax) if module in _UNDECLARED),
-        *(["cmake"] if backend.startswith("scikit_build") or re.search(r"""["']cmake["' ]""", script) else []),
+        *declared,
+        *_cfg_list(config.get("options", "setup_requires", fallback="")),
+        *script.keyword("setup_requires"),
+        *(KNOWN_MODULES[module] for module in imports if module in KNOWN_MODULES),
+        *(["cython"] if re.search(r"""\.pyx["']""", script.text) else []),
+        *(["cmake"] if uses_cmake or re.search(r"""["']cmake["' ]""", script.text) else []),
     ]
-    names = [pyproject.get("project", {}).get("name"), config.get("metadata", "name", fallback=None)]
-    name = next(filter(None, [*names, *_keyword(syntax, "name")]), folder.resolve().name)
+    names = [table(pyproject, "project").get("name"), config.get("metadata", "name", fallback=None)]
+    names += [*script.keyword("name"), _released_name(folder), folder.resolve().name]
+    name = next(name for name in names if isinstance(name, str) and name)
     return Package(
         subdirectory,
         canonicalize_name(re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "package"),
         backend,
-        tuple(system.get("backend-path", [])),
-        without_torch(requires, str(folder)),
+        backend_path,
+        tuple(need for need in without_torch(requires, str(folder)) if Requirement(need).name != _NEEDLESS),
+        tuple(sorted(imports)),
+        any(re.search(r"""["']git["' ]""", each.text) for each in scripts),
     )
+
+
+def read_pyproject(folder: Path) -> dict[str, Any]:
+    return read_toml(folder / "pyproject.toml") if (folder / "pyproject.toml").is_file() else {}
+
+
+def table(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    found = parent.get(name)
+    return found if isinstance(found, dict) else {}
 
 
 def without_torch(requirements: list[str], place: str) -> tuple[str, ...]:
@@ -83,14 +101,26 @@ def without_torch(requirements: list[str], place: str) -> tuple[str, ...]:
     return tuple(sorted(kept))
 
 
-def _parse(script: str) -> ast.AST:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(script)
-    except (SyntaxError, ValueError):
-        # The build reports it, with the Python that matters.
-        return ast.Module([], [])
+def _build_system(pyproject: dict[str, Any], folder: Path) -> tuple[str, tuple[str, ...], list[str]]:
+    system = table(pyproject, "build-system")
+    backend = system.get("build-backend", "setuptools.build_meta:__legacy__")
+    path, requires = system.get("backend-path", []), system.get("requires", [])
+    are_lists = isinstance(path, list) and isinstance(requires, list)
+    if not are_lists or not all(isinstance(text, str) for text in [backend, *path, *requires]):
+        fix = "`requires` and `backend-path` are lists of text, and `build-backend` is text. Correct it, or patch it."
+        raise BadInput("[build-system] is not as PEP 517 has it", fix, place=str(folder / "pyproject.toml"))
+    return backend, tuple(path), requires
+
+
+def _released_name(folder: Path) -> str | None:
+    released = folder / "PKG-INFO"
+    match = re.search(r"^Name: (.+)", released.read_text(errors="replace"), re.M) if released.is_file() else None
+    return match[1] if match else None
+
+
+def _cfg_list(text: str) -> list[str]:
+    """setuptools splits a value of one line at `;`."""
+    return [item for item in text.split("\n" if "\n" in text else ";") if not item.strip().startswith("#")]
 
 
 def _setup_cfg(folder: Path) -> configparser.RawConfigParser:
@@ -100,29 +130,3 @@ def _setup_cfg(folder: Path) -> configparser.RawConfigParser:
     except (configparser.Error, UnicodeError):
         config.clear()
     return config
-
-
-def _keyword(syntax: ast.AST, name: str) -> Iterator[str]:
-    """The literal text given to `setup(name=...)`, directly or through a variable."""
-    assigned = {
-        target.id: node.value
-        for node in ast.walk(syntax)
-        if isinstance(node, ast.Assign)
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    }
-    for call in ast.walk(syntax):
-        if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "setup":
-            for keyword in (keyword for keyword in call.keywords if keyword.arg == name):
-                value = assigned.get(keyword.value.id) if isinstance(keyword.value, ast.Name) else keyword.value
-                for item in value.elts if isinstance(value, ast.List | ast.Tuple) else [value]:
-                    if isinstance(item, ast.Constant) and isinstance(item.value, str):
-                        yield item.value
-
-
-def _imports(syntax: ast.AST) -> Iterator[str]:
-    for node in ast.walk(syntax):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]

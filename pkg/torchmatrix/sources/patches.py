@@ -1,25 +1,31 @@
 """Apply patches to a copy of the sources."""
 
-import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from torchmatrix import process
 from torchmatrix.errors import BadInput
+from torchmatrix.sources.git import SETTINGS, git_program, git_variables
 
 
 def apply_patches(root: Path, patches: Sequence[Path]) -> None:
     # With the ceiling, git takes the folder for plain files even when the cache lies within a repository.
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    variables["GIT_CEILING_DIRECTORIES"] = str(root.parent)
+    variables = git_variables() | {"GIT_CEILING_DIRECTORIES": str(root.parent)}
+    apply = [git_program(), *SETTINGS, "apply", "--ignore-whitespace", "--whitespace=nowarn"]
     for patch in patches:
         reasons = []
-        for strip in ("-p1", "-p0"):
-            argv = ["git", "apply", strip, "--ignore-whitespace", "--whitespace=nowarn", "--", patch.resolve()]
-            applied = process.run(argv, cwd=root, env=variables)
+        for strip in _strips(patch, root):
+            applied = process.run([*apply, strip, "--", patch.resolve()], cwd=root, env=variables)
             if applied.code == 0:
                 break
             reasons.append(applied.tail)
         else:
             fix = "Make it again with `git diff` at the top of the project, against the same revision."
             raise BadInput(f"the patch does not apply: {reasons[0]}", fix, place=str(patch))
+
+
+def _strips(patch: Path, root: Path) -> tuple[str, str]:
+    """The likelier first: under the wrong one, a patch that only adds a file would apply, in the wrong place."""
+    first = re.search(r'^\+\+\+ "?([^/\n]+)/', patch.read_text(errors="replace"), re.MULTILINE)
+    return ("-p0", "-p1") if first and first[1] != "b" and (root / first[1]).is_dir() else ("-p1", "-p0")

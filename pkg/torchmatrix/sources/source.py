@@ -1,5 +1,6 @@
 """From `project:` and `patches:` to files on disk."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,8 @@ from torchmatrix.sources.archive import unpack, unpack_sdist
 from torchmatrix.sources.listing import all_files, working_files
 from torchmatrix.sources.package import Package, read_package
 from torchmatrix.sources.patches import apply_patches
+from torchmatrix.sources.script import Script
+from torchmatrix.sources.siblings import with_siblings
 from torchmatrix.sources.tree import Tree
 from torchmatrix.storage import file_sha256, fingerprint
 
@@ -31,14 +34,49 @@ class Source:
         setups = (PurePosixPath(file) for file in self.tree.files)
         return sorted({str(path.parent) for path in setups if path.name in ("setup.py", "pyproject.toml")})
 
+    def what_instead(self) -> str:
+        """For a project that has no package to build."""
+        scripts = {file: Script(self.tree.root / file).text for file in self.tree.files if file.endswith(".py")}
+        for file, text in scripts.items():
+            if re.search(r"torch\.utils\.ffi\b", text):
+                return (
+                    f"{file} uses torch.utils.ffi, which torch removed; 0.4.1 is the last torch that has it. "
+                    "Rewrite the binding for torch.utils.cpp_extension, or look for a branch that has."
+                )
+        for file, text in scripts.items():
+            if "cpp_extension" in text and re.search(r"\bload(_inline)?\(", text):
+                return (
+                    f"{file} compiles its code when it runs, so there is no wheel to build. Give it the toolchain: "
+                    "`torchmatrix shell --python PY -- python SCRIPT.py`."
+                )
+        return ""
+
+    @property
+    def empty_submodules(self) -> list[str]:
+        """Those that a clone without --recursive, or an archive from a forge, leaves out."""
+        if ".gitmodules" not in self.tree.files:
+            return []
+        listed = (self.tree.root / ".gitmodules").read_text(errors="replace")
+        paths = re.findall(r"^\s*path\s*=\s*(.*\S)", listed, re.MULTILINE)
+        return [path for path in paths if (self.tree.root / path).is_dir() and not self.tree.under([path]).files]
+
     def package(self, subdirectory: str, place: str = "") -> Package:
         folders = self.package_folders()
         if subdirectory not in folders:
             guess = closest(subdirectory, folders) or ", ".join(folders[:8])
-            fix = f"Set `subdirectory` to where one is: {guess}." if folders else "Check `project`."
+            fix = (
+                f"Set `subdirectory` to where one is: {guess}."
+                if folders
+                else self.what_instead() or "Check `project`."
+            )
             where = "at its top" if subdirectory == "." else f"in {subdirectory}"
             raise BadInput(f"{self.project} has no setup.py or pyproject.toml {where}", fix, place=place)
-        return read_package(self.tree.root, subdirectory)
+        package = with_siblings(read_package(self.tree.root, subdirectory), self.tree.root, folders)
+        return self._with_history(package)
+
+    def _with_history(self, package: Package) -> Package:
+        needs = tuple(map(self._with_history, package.needs))
+        return replace(package, needs=needs, history=self.described if package.asks_git else None)
 
 
 def open_source(project: Project, base: Path, *, pinned: str | None = None, outputs: Collection[Path] = ()) -> Source:
@@ -99,8 +137,12 @@ def _from_pypi(project: PypiProject, pinned: str | None) -> Source:
 def _from_git(project: GitProject, pinned: str | None) -> Source:
     with scratch_folder() as scratch:
         commit = pinned or git.find_commit(project, scratch)
-    folder = cached_folder("sources", f"git-{commit}", lambda folder: git.check_out(project, commit, folder / "tree"))
-    return Source(project, _whole(folder), commit, described=git.describe(folder / "tree"))
+
+    def fill(folder: Path) -> None:
+        (folder / "described").write_text(git.check_out(project, commit, folder / "tree"), encoding="utf-8")
+
+    folder = cached_folder("sources", f"git-{commit}", fill)
+    return Source(project, _whole(folder), commit, described=(folder / "described").read_text(encoding="utf-8"))
 
 
 def _whole(folder: Path) -> Tree:

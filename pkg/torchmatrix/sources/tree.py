@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from torchmatrix.sources.archive import leads_inside
 from torchmatrix.storage import file_sha256
 
 # 1980-01-02: the earliest day that a zip file can hold in every time zone.
@@ -46,10 +47,9 @@ class Tree:
             path = self.root / name
             member = tarfile.TarInfo(name)
             member.mtime = EPOCH
-            if path.is_symlink() and (not path.exists() or path.resolve().is_relative_to(self.root.resolve())):
-                target = os.readlink(path)
+            if path.is_symlink() and leads_inside(path, self.root):
                 member.type = tarfile.SYMTYPE
-                member.linkname = os.path.relpath(target, path.parent) if os.path.isabs(target) else target
+                member.linkname = os.path.relpath(os.path.realpath(path), os.path.realpath(path.parent))
             elif path.is_file():
                 status = path.stat()
                 member.size, member.mode = status.st_size, 0o755 if status.st_mode & 0o100 else 0o644

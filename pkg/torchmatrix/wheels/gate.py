@@ -10,7 +10,10 @@ from torchmatrix.wheels.manylinux import policy_for
 _NEWEST_GLIBC = "2.28"
 
 Compiled = Mapping[str, Sequence[str]]
-"""For the SHA-256 of each piece of GPU code that the wrapper saw made, the targets that its command was to have."""
+"""For the SHA-256 of each piece of GPU code that the wrapper saw made, the targets that its command was to have.
+
+Code from the toolkit's own static libraries has none.
+"""
 
 
 def gate_problems(audit: Audit, compiled: Compiled) -> Iterator[str]:
@@ -19,26 +22,31 @@ def gate_problems(audit: Audit, compiled: Compiled) -> Iterator[str]:
             f"the wheel needs {', '.join(excess)}, which is above manylinux_2_28: a part of it was built "
             "by a compiler other than $CC and $CXX, or links a library of the system"
         )
-    for binary in _with_gpu_code(audit):
-        seen = [entry for entry in binary.entries if entry.sha256 in compiled]
-        held = code_of([entry.target for entry in seen])
-        meant = code_of([target for entry in seen for target in compiled[entry.sha256]])
-        if not seen:
+    for binary in audit.binaries:
+        if unseen := [entry for entry in binary.entries if entry.sha256 not in compiled]:
+            part = "the" if len(unseen) == len(binary.entries) else "some of the"
             yield (
-                f"the GPU code of {binary.path} was not compiled by this build: it was downloaded, or lay among "
-                "the sources. Set the project's switch for building from source in `build.env`, or remove the file"
+                f"{part} GPU code of {binary.path} was not compiled by this build: it was downloaded, lay among the "
+                "sources, or came from an nvcc other than $CUDA_HOME's. Set the project's switch for building from "
+                "source in `build.env`, remove the file, or patch the path of nvcc"
             )
-        elif held != meant:
+            continue
+        held = code_of([entry.target for entry in binary.entries if compiled[entry.sha256]])
+        meant = code_of([target for targets in _commands(binary, compiled) for target in targets])
+        if held != meant:
             yield f"{binary.path} holds {held}, where {meant} was planned"
 
 
 def gate_warnings(audit: Audit, compiled: Compiled, planned: GpuCode) -> Iterator[str]:
-    for binary in _with_gpu_code(audit):
-        if unserved := [arch for arch in planned.sass if not binary.code.runs_on(arch)]:
-            yield f"{binary.path} does not run on {' '.join(names(unserved))}: it holds {binary.code}"
-        if any(entry.sha256 not in compiled for entry in binary.entries):
-            yield f"{binary.path} also holds GPU code that this build did not compile, from a library linked into it"
+    """A binary's archs are those of all its files together, so each file's own are looked at too."""
+    for binary in audit.binaries:
+        parts = [code_of(list(targets)) for targets in _commands(binary, compiled)]
+        for code in parts:
+            if unserved := " ".join(names(arch for arch in planned.sass if not code.runs_on(arch))):
+                subject = f"a part of {binary.path}" if len(parts) > 1 else binary.path
+                yield f"{subject} does not run on {unserved}: it holds {code}"
 
 
-def _with_gpu_code(audit: Audit) -> list[Binary]:
-    return [binary for binary in audit.binaries if binary.entries]
+def _commands(binary: Binary, compiled: Compiled) -> list[tuple[str, ...]]:
+    """The targets of the commands that made its GPU code, each set once."""
+    return sorted({tuple(compiled.get(entry.sha256, ())) for entry in binary.entries} - {()})

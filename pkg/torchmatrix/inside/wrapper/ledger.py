@@ -34,4 +34,4 @@ class Ledger:
     def archs_differ_by_file(self) -> bool:
         """Whether archs were replaced although the project gives different files different ones."""
         requests = self.read("archs").values()
-        return any(item["replaced"] for item in requests) and len({tuple(item["asked"]) for item in requests}) > 1
+        return any(item["overruled"] for item in requests) and len({tuple(item["asked"]) for item in requests}) > 1

@@ -7,8 +7,8 @@ import sys
 import time
 from typing import Any
 
-from ..fatbin import gpu_entries
-from . import archs
+from .aim import REFUSAL_FIX, aim
+from .archs import Decision, gencode_flags
 from .command import Command
 from .execute import Outcome, execute
 from .ledger import Ledger
@@ -16,11 +16,12 @@ from .mend import mend
 from .portable import portable, public_name
 from .settings import Settings
 from .slots import Slots
+from .witness import made_code, toolkit_code
 
 
 def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
     settings = Settings.from_json(job)
-    command = Command(tool, arguments)
+    command = Command(tool, arguments).expanded()
     if command.phase == "other" or command.is_probe or os.environ.get("TORCHMATRIX_WRAPPED"):
         program = settings.layout.tool(tool)
         os.execv(program, [program, *portable(command, settings).arguments])
@@ -29,53 +30,37 @@ def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
     ledger = Ledger(settings.folder)
     file = os.path.normpath(public_name((command.sources or [command.output or "a.out"])[0], settings))
     command, adjustments = mend(command, settings)
-    targets: list[str] = []
-    if command.makes_gpu_code:
-        try:
-            command, targets = _aim(command, settings, ledger, adjustments)
-        except archs.NoArchLeft as error:
-            print(f"{file}: error: {error}.", file=sys.stderr)
-            return 1
-        if settings.for_wheel and ledger.archs_differ_by_file():
-            return 1
-    for kind, note in adjustments:
-        ledger.adjust(kind, note, file)
-        if not settings.for_wheel:
-            print(f"torchmatrix: {file}: {note}", file=sys.stderr)
+    command, decision = aim(command, settings, ledger) if command.makes_gpu_code else (command, Decision([]))
+    if decision.refusal and not settings.for_wheel:
+        print(f"{file}: error: {decision.refusal}. {REFUSAL_FIX}", file=sys.stderr)
+        return 1
+    if decision.targets and settings.for_wheel and ledger.archs_differ_by_file():
+        return 1
+    for kind, note in [*adjustments, ["archs", decision.note]]:
+        if note:
+            ledger.adjust(kind, note, file)
     outcome, seconds = _run(portable(command, settings), settings, ledger, file)
+    if outcome.code and decision.targets:
+        # The log shows the command as the project wrote it, and what fails often depends on the archs.
+        print(f"torchmatrix: nvcc was really given {' '.join(gencode_flags(decision.targets))}", file=sys.stderr)
+        sys.stderr.flush()
     sys.stderr.buffer.write(outcome.messages)
-    output = command.output
-    made_gpu_code = outcome.code == 0 and targets and output and os.path.isfile(output)
-    ledger.add(
-        "compile",
-        {
-            "file": file,
-            "phase": "compile" if command.sources else "link",
-            "how": outcome.how,
-            "failed": outcome.code != 0,
-            "seconds": round(seconds, 2),
-            "cpu_seconds": round(sum(os.times()[:4]), 2),
-            "targets": targets,
-            "entries": [entry.sha256 for entry in gpu_entries(output)] if made_gpu_code and output else [],
-        },
-    )
+    code = {"targets": decision.targets, "entries": []}
+    if outcome.code == 0 and settings.for_wheel:
+        code = made_code(command, decision.targets, settings)
+    record = {
+        "file": file,
+        "phase": "compile" if command.sources else "link",
+        "how": outcome.how,
+        "failed": outcome.code != 0,
+        "seconds": round(seconds, 2),
+        "cpu_seconds": round(sum(os.times()[:4]), 2),
+    }
+    ledger.add("compile", {**record, **code})
+    supplied = toolkit_code(command, settings) if settings.for_wheel else []
+    if supplied:
+        ledger.add("compile", {**record, "seconds": 0, "cpu_seconds": 0, "targets": [], "entries": supplied})
     return outcome.code if outcome.code >= 0 else 128 - outcome.code
-
-
-def _aim(
-    command: Command, settings: Settings, ledger: Ledger, adjustments: list[list[str]]
-) -> tuple[Command, list[str]]:
-    policy = settings.policy
-    asked, rest = archs.split_targets(command.arguments)
-    keep = settings.keep_archs or "archs" not in policy.mend
-    decision = archs.decide(asked, policy.targets, named=policy.archs_are_named, keep=keep)
-    if asked and command.sources:
-        ledger.add("archs", {"asked": asked, "replaced": decision.replaced})
-    if decision.note and (command.sources or asked):
-        adjustments.append(["archs", decision.note])
-    if decision.targets != asked:
-        command = command.with_arguments([*rest, *archs.gencode_flags(decision.targets)])
-    return command, decision.targets
 
 
 def _run(command: Command, settings: Settings, ledger: Ledger, file: str) -> tuple[Outcome, float]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Callable, List, Sequence, Tuple
+from typing import Callable, List, Tuple
 
 from .command import Command
 from .settings import Settings
@@ -12,20 +12,26 @@ from .settings import Settings
 Mended = Tuple[List[str], List[str]]
 """The arguments, and a note for each change."""
 
+CUDA_MOVED = "a hard-coded /usr/local/cuda became this combination's toolkit"
+PACKAGE_FOLDER = "TORCHMATRIX_PACKAGE_FOLDER"
+"""The variable in which a build names the folder of its setup.py."""
+
 _STANDARD = re.compile(r"(?<![\w-])(--?std[= ](?:c|gnu)\+\+)(\w+)")
 _YEARS = {"98": 0, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
+_SYSTEM_HEADERS = ("/usr/include", "/usr/include/x86_64-linux-gnu")
 _NATIVE = re.compile(r"-m(arch|tune|cpu)=native")
 _USUAL_CUDA = re.compile(r"(?:^|(?<=[=,: ])|(?<=^-[IL])|(?<=^-isystem))/usr/local/cuda(?:-[0-9.]+)?(?=[/,: ]|$)")
 
 
 def mend(command: Command, settings: Settings) -> tuple[Command, list[list[str]]]:
     """The mended command, and the kind and text of each adjustment."""
-    arguments, adjustments = list(command.arguments), []
+    adjustments = []
     for kind, repair in _REPAIRS.items():
         if kind in settings.policy.mend:
-            arguments, notes = repair(arguments, settings)
+            arguments, notes = repair(command, settings)
+            command = command.with_arguments(arguments)
             adjustments += [[kind, note] for note in dict.fromkeys(notes)]
-    return command.with_arguments(arguments), adjustments
+    return command, adjustments
 
 
 def relocate_cuda(text: str, cuda_home: str) -> str:
@@ -34,10 +40,11 @@ def relocate_cuda(text: str, cuda_home: str) -> str:
     return moved.replace(f"{cuda_home}/targets/x86_64-linux", cuda_home) if moved != text else text
 
 
-def _standard(arguments: Sequence[str], settings: Settings) -> Mended:
+def _standard(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
     lowest = settings.policy.cxx_min
     if lowest is None or not any("torch/include" in word for word in arguments):
-        return list(arguments), []
+        return arguments, []
     notes = []
 
     def raised(match: re.Match[str]) -> str:
@@ -49,10 +56,15 @@ def _standard(arguments: Sequence[str], settings: Settings) -> Mended:
 
     # nvcc also takes the value as a word of its own.
     joined = re.sub(r"(^|\0)(--?std)\0", r"\1\2=", "\0".join(arguments)).split("\0")
-    return [_STANDARD.sub(raised, word) for word in joined], notes
+    is_cxx = any(not source.endswith(".c") for source in command.sources)
+    if is_cxx and lowest > (17 if settings.gcc >= 11 else 14) and not any(map(_STANDARD.search, joined)):
+        return [*arguments, f"-std=c++{lowest}"], [f"-std=c++{lowest} was added, which this torch's headers need"]
+    mended = [_STANDARD.sub(raised, word) for word in joined]
+    return mended if notes else arguments, notes
 
 
-def _march(arguments: Sequence[str], settings: Settings) -> Mended:
+def _march(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
     found = [match.group(0) for word in arguments for match in _NATIVE.finditer(word)]
     portable = [
         _NATIVE.sub(lambda match: "-march=x86-64" if match.group(1) == "arch" else "-mtune=generic", word)
@@ -61,13 +73,15 @@ def _march(arguments: Sequence[str], settings: Settings) -> Mended:
     return portable, [f"{flag} was dropped, so that the binary runs on other processors" for flag in found]
 
 
-def _system_include(arguments: Sequence[str], settings: Settings) -> Mended:
+def _system_include(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
     kept: list[str] = []
     for word in arguments:
-        joined = re.fullmatch(r"(?:-isystem|-I)[= ]?(/.*)", word)
-        if joined and os.path.normpath(joined.group(1)) == "/usr/include":
-            continue
-        if kept[-1:] in (["-isystem"], ["-I"]) and os.path.normpath(word) == "/usr/include":
+        joined = re.fullmatch(r"(?:-isystem|--system-include|--include-path|-I)[= ,]?(/.*)", word)
+        if joined and os.path.normpath(joined.group(1)) in _SYSTEM_HEADERS:
+            if kept[-1:] in (["-Xcompiler"], ["--compiler-options"]):
+                kept.pop()
+        elif kept[-1:] in (["-isystem"], ["--system-include"], ["-I"]) and os.path.normpath(word) in _SYSTEM_HEADERS:
             kept.pop()
         else:
             kept.append(word)
@@ -75,14 +89,27 @@ def _system_include(arguments: Sequence[str], settings: Settings) -> Mended:
     return kept, [note] if len(kept) < len(arguments) else []
 
 
-def _cuda_path(arguments: Sequence[str], settings: Settings) -> Mended:
+def _cuda_path(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
     moved = [relocate_cuda(word, settings.layout.cuda_home) for word in arguments]
-    return moved, ["a hard-coded /usr/local/cuda became this combination's toolkit"] if moved != arguments else []
+    return moved, [CUDA_MOVED] if moved != arguments else []
 
 
-_REPAIRS: dict[str, Callable[[Sequence[str], Settings], Mended]] = {
+def _relative_include(command: Command, settings: Settings) -> Mended:
+    """torch once compiled in setup.py's folder; ninja does so in build/. Coming last, these hide no other -I folder."""
+    package = os.environ.get(PACKAGE_FOLDER)
+    if not package or not command.sources or not os.path.basename(os.getcwd()).startswith("temp."):
+        return list(command.arguments), []
+    relative = [folder for folder in dict.fromkeys(command.values("-I")) if not os.path.isabs(folder)]
+    found = [folder for folder in relative if os.path.isdir(os.path.join(package, folder))]
+    flags = ["-I" + os.path.normpath(os.path.join(package, folder)) for folder in found]
+    return [*command.arguments, *flags], [f"-I{folder} is looked for from setup.py's folder too" for folder in found]
+
+
+_REPAIRS: dict[str, Callable[[Command, Settings], Mended]] = {
     "std": _standard,
     "march": _march,
     "system_include": _system_include,
     "cuda_path": _cuda_path,
+    "relative_include": _relative_include,
 }

@@ -1,0 +1,85 @@
+"""What a setup.py says, read without running it."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+_MAX_MODULES = 200
+
+
+@dataclass(frozen=True)
+class Script:
+    path: Path
+
+    @cached_property
+    def text(self) -> str:
+        return self.path.read_text(encoding="utf-8-sig", errors="replace") if self.path.is_file() else ""
+
+    @cached_property
+    def _syntax(self) -> ast.AST:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return ast.parse(self.text)
+        except (SyntaxError, ValueError, RecursionError):
+            # The build reports it, with the Python that matters.
+            return ast.Module([], [])
+
+    def keyword(self, name: str, key: str | None = None) -> Iterator[str]:
+        """The literal text given to `setup(name=...)`, or under `key` in that, directly or through a variable."""
+        for call in ast.walk(self._syntax):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "setup":
+                values = [self._resolved(keyword.value) for keyword in call.keywords if keyword.arg == name]
+                if key is not None:
+                    tables = (zip(each.keys, each.values, strict=True) for each in values if isinstance(each, ast.Dict))
+                    values = [self._resolved(value) for pairs in tables for at, value in pairs if _text(at) == key]
+                for value in values:
+                    yield from filter(None, map(_text, getattr(value, "elts", [value])))
+
+    def _resolved(self, value: ast.expr) -> ast.expr:
+        return self._assigned.get(value.id, value) if isinstance(value, ast.Name) else value
+
+    @cached_property
+    def _assigned(self) -> dict[str, ast.expr]:
+        return {
+            target.id: node.value
+            for node in ast.walk(self._syntax)
+            if isinstance(node, ast.Assign)
+            for target in node.targets
+            if isinstance(target, ast.Name)
+        }
+
+    def imports(self, *, at_top_only: bool = False) -> Iterator[str]:
+        """In full; a relative one starts with its dots. `from a import b` gives `a.b`, since b may be a module."""
+        for node in ast.iter_child_nodes(self._syntax) if at_top_only else ast.walk(self._syntax):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                stem = "." * node.level + (f"{node.module}." if node.module else "")
+                yield from (stem + alias.name for alias in node.names)
+
+    def reach(self) -> tuple[list["Script"], set[str]]:
+        """This and the project's own modules that it imports, however indirectly; and the other modules they import."""
+        scripts, outside = [self], set()
+        for script in scripts:
+            for module in script.imports(at_top_only=script is not self):
+                dots = len(module) - len(module.lstrip("."))
+                base = script.path.parents[min(dots, len(script.path.parents)) - 1] if dots else self.path.parent
+                own = list(_module_files(base, module[dots:].split(".")))
+                if not own and not dots:
+                    outside.add(module.partition(".")[0])
+                scripts += [Script(path) for path in own if Script(path) not in scripts][: _MAX_MODULES - len(scripts)]
+        return scripts, outside
+
+
+def _module_files(folder: Path, parts: list[str]) -> Iterator[Path]:
+    for part in parts:
+        yield from filter(Path.is_file, (folder / f"{part}.py", folder / part / "__init__.py"))
+        folder /= part
+
+
+def _text(node: ast.expr | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

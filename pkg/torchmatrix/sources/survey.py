@@ -1,0 +1,185 @@
+"""What `init` finds in a project: its CUDA packages, their tests, and what their sources ask of torch and the GPU."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
+from torchmatrix.sources.script import Script
+from torchmatrix.sources.siblings import is_vendored
+from torchmatrix.sources.source import Source
+
+_ASIDE = {"example", "examples", "test", "tests", "doc", "docs", "benchmark", "benchmarks", "samples"}
+_TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
+_TEST_GROUPS = ("test", "tests", "testing")
+_IN_EVERY_ENVIRONMENT = {"torch", "numpy", "packaging", "pip", "setuptools", "wheel", "pytest"}
+_COMPILED = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
+# Oldest first. A file that looks at torch's version is trusted to have a way round.
+_REMOVED = (
+    ("1.10.2", "THC/THC.h", re.compile(r"^\s*#\s*include\s*[<\"]THC/THC\.h", re.MULTILINE)),
+    ("2.5.1", "`.type()` in an AT_DISPATCH macro", re.compile(r"AT_DISPATCH_\w+\(\s*[\w.>\[\]-]+(\.|->)type\(\)")),
+)
+_AMPERE = re.compile(r"nv_bfloat16|cp\.async|mma\.sync")
+
+
+@dataclass(frozen=True)
+class Tests:
+    paths: list[str]
+    support: list[str]
+    """Other files that they need."""
+    requires: list[str]
+    unknown: list[str]
+    """The modules that they import, and that nothing is known to supply."""
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    torch: str
+    api: str
+    file: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    source: Source
+    folders: list[str]
+
+    @property
+    def _root(self) -> Path:
+        return self.source.tree.root
+
+    def tests(self, packages: list[Package]) -> Tests:
+        """A test.py that evaluates a model is none, and nor is a test of code that no wheel holds."""
+        files = self.source.tree.files
+        own = self._own_modules(packages)
+        places = [posixpath.join(folder, "").removeprefix("./") for folder in self.folders]
+        found: dict[str, set[str]] = {}
+        for file in filter(_TEST_FILE.search, files):
+            place = max((place for place in places if file.startswith(place)), key=len, default="")
+            path = re.match(r"(?:[^/]+/)?tests?(?=/)|[^/]+$", file[len(place) :])
+            script = Script(self._root / file)
+            if path and not is_vendored(path[0]) and re.search(r"^\s*def test", script.text, re.MULTILINE):
+                modules = {module.partition(".")[0] for module in script.imports()}
+                if place in places or modules & own:
+                    found.setdefault(place + path[0], set()).update(modules)
+        beside = {PurePosixPath(file).stem for file in self.source.tree.under(found).files}
+        beside |= {part for file in self.source.tree.under(found).files for part in PurePosixPath(file).parts}
+        modules = set().union(*found.values()) - own - beside - sys.stdlib_module_names - _IN_EVERY_ENVIRONMENT - {""}
+        declared = {need.name: str(need) for need in self._requirements(for_tests=True)}
+        requires = {KNOWN_MODULES[module]: KNOWN_MODULES[module] for module in modules if module in KNOWN_MODULES}
+        names = {"torch", "pytest", *(package.name for package in packages)}
+        installed = {*declared, *(need.name for need in self._requirements(for_tests=False))}
+        return Tests(
+            sorted(found),
+            [file for place in sorted({"", *places}) if (file := place + "conftest.py") in files],
+            ["pytest", *(text for name, text in sorted((requires | declared).items()) if name not in names)],
+            sorted(name for name in modules - KNOWN_MODULES.keys() if canonicalize_name(name) not in installed),
+        )
+
+    def torch_versions(self) -> SpecifierSet:
+        """Those that the packages say they run on."""
+        needs = (need for need in self._requirements(for_tests=False) if need.name == "torch" and not need.marker)
+        return SpecifierSet(",".join(str(each).partition("+")[0] for need in needs for each in need.specifier))
+
+    def ceiling(self) -> Ceiling | None:
+        texts = {file: text for file, text in self._compiled_texts() if "TORCH_VERSION" not in text}
+        found = (
+            Ceiling(torch, api, file) for torch, api, sign in _REMOVED for file in texts if sign.search(texts[file])
+        )
+        return next(found, None)
+
+    def needs_ampere(self) -> str | None:
+        """A file that uses what came with sm_80, with no guard in sight."""
+        texts = self._compiled_texts()
+        return next((file for file, text in texts if _AMPERE.search(text) and "__CUDA_ARCH__" not in text), None)
+
+    def variables(self) -> dict[str, str]:
+        """The switches that setup.py reads."""
+        text = "\n".join(Script(self._root / folder / "setup.py").text for folder in self.folders)
+        switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
+        found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
+        return found | {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
+
+    def _compiled_texts(self) -> Iterator[tuple[str, str]]:
+        for folder in self.folders:
+            for file in self.source.tree.under([folder]).files:
+                inner = posixpath.relpath(file, folder)
+                if file.endswith(_COMPILED) and not is_vendored(inner) and not _is_aside(inner):
+                    yield file, re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", Script(self._root / file).text)
+
+    def _own_modules(self, packages: list[Package]) -> set[str]:
+        own = {package.name.replace("-", "_") for package in packages}
+        for folder in self.folders:
+            script = Script(self._root / folder / "setup.py")
+            own |= set(re.findall(r"""Extension\(\s*(?:name\s*=\s*)?["'](\w+)""", script.text))
+            inits = (init for glob in ("*/__init__.py", "src/*/__init__.py") for init in script.path.parent.glob(glob))
+            own |= {init.parent.name for init in inits}
+        return own
+
+    def _requirements(self, *, for_tests: bool) -> Iterator[Requirement]:
+        for folder in (self._root / folder for folder in self.folders):
+            for text in _test_lines(folder) if for_tests else _run_lines(folder):
+                try:
+                    need = Requirement(str(text).partition(" #")[0].strip())
+                except InvalidRequirement:
+                    continue
+                need.name = canonicalize_name(need.name)
+                if not need.url:
+                    yield need
+
+
+def cuda_folders(source: Source) -> list[str]:
+    """Those that compile CUDA. Examples count only if nothing else does; what a package vendors never does."""
+    found = [folder for folder in source.package_folders() if _compiles_cuda(source, folder)]
+
+    def is_vendored_by(folder: str, outer: str) -> bool:
+        return PurePosixPath(outer) in PurePosixPath(folder).parents and is_vendored(posixpath.relpath(folder, outer))
+
+    found = [folder for folder in found if not any(is_vendored_by(folder, outer) for outer in found)]
+    return [folder for folder in found if not _is_aside(folder)] or found
+
+
+def reaches_outside(folder: Path) -> bool:
+    """Whether its build seems to read files above its own folder."""
+    text = "".join(Script(folder / name).text for name in ("setup.py", "CMakeLists.txt"))
+    signs = r"""["'/\s(]\.\.["'/]|dirname\((os\.path\.)?dirname\(|\.parent\.parent|\.parents\[[1-9]"""
+    # `cmake ..` looks up from a build folder, and stays inside.
+    return re.search(signs, re.sub(r"""cmake["', ]+\.\.""", "", text)) is not None
+
+
+def _compiles_cuda(source: Source, folder: str) -> bool:
+    place = source.tree.root / folder
+    script = Script(place / "setup.py")
+    if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']""", script.text):
+        return True
+    backend = str(table(read_pyproject(place), "build-system").get("build-backend", "setuptools"))
+    compiles = re.search(r"ext_modules|skbuild|cmake", script.text) or re.match(r"scikit_build|mesonpy", backend)
+    return bool(compiles) and any(file.endswith(".cu") for file in source.tree.under([folder]).files)
+
+
+def _is_aside(path: str) -> bool:
+    return not _ASIDE.isdisjoint(PurePosixPath(path.lower()).parts)
+
+
+def _run_lines(folder: Path) -> Iterator[object]:
+    yield from table(read_pyproject(folder), "project").get("dependencies", [])
+    yield from Script(folder / "setup.py").keyword("install_requires")
+
+
+def _test_lines(folder: Path) -> Iterator[object]:
+    pyproject, script = read_pyproject(folder), Script(folder / "setup.py")
+    yield from script.keyword("tests_require")
+    for name in _TEST_GROUPS:
+        yield from script.keyword("extras_require", name)
+        yield from table(table(pyproject, "project"), "optional-dependencies").get(name, [])
+        yield from table(pyproject, "dependency-groups").get(name, [])
+        for file in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt"):
+            yield from Script(folder / file.format(name)).text.splitlines()
+        yield from Script(folder / name / "requirements.txt").text.splitlines()
