@@ -1,5 +1,6 @@
 """Packages of one project that need each other in order to build."""
 
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -32,6 +33,9 @@ def with_siblings(package: Package, root: Path, folders: list[str]) -> Package:
 
     def visit(current: Package, path: tuple[str, ...]) -> None:
         wanted = {Requirement(need).name for need in current.requires} | set(map(canonicalize_name, current.imports))
+        wanted |= {
+            name for name, sibling in siblings.items() if _supplies(root / sibling.subdirectory, current.imports)
+        }
         for name in sorted(wanted & siblings.keys()):
             if name not in (*ordered, *path):
                 visit(siblings[name], (*path, name))
@@ -41,3 +45,8 @@ def with_siblings(package: Package, root: Path, folders: list[str]) -> Package:
     requires = {need for each in (package, *ordered.values()) for need in each.requires}
     from_index = sorted(need for need in requires if Requirement(need).name not in (*ordered, package.name))
     return replace(package, requires=tuple(from_index), needs=tuple(ordered.values()))
+
+
+def _supplies(folder: Path, modules: tuple[str, ...]) -> bool:
+    others = (module for module in modules if module not in (*_FROM_AN_INDEX, *KNOWN_MODULES, *sys.stdlib_module_names))
+    return any((place / module / "__init__.py").is_file() for module in others for place in (folder, folder / "src"))

@@ -23,10 +23,9 @@ def gate_problems(audit: Audit, compiled: Compiled) -> Iterator[str]:
             "by a compiler other than $CC and $CXX, or links a library of the system"
         )
     for binary in audit.binaries:
-        if unseen := [entry for entry in binary.entries if entry.sha256 not in compiled]:
-            part = "the" if len(unseen) == len(binary.entries) else "some of the"
+        if any(entry.sha256 not in compiled for entry in binary.entries):
             yield (
-                f"{part} GPU code of {binary.path} was not compiled by this build: it was downloaded, lay among the "
+                f"GPU code in {binary.path} was not compiled by this build: it was downloaded, lay among the "
                 "sources, or came from an nvcc other than $CUDA_HOME's. Set the project's switch for building from "
                 "source in `build.env`, remove the file, or patch the path of nvcc"
             )

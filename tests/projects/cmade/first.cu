@@ -1,0 +1,1 @@
+__global__ void first(float* x) { x[0] = 1; }

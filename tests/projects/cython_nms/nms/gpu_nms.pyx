@@ -1,0 +1,6 @@
+cdef extern from "kernel.hpp":
+    int block_size()
+
+
+def size():
+    return block_size()

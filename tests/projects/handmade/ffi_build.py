@@ -1,0 +1,3 @@
+from torch.utils.ffi import create_extension
+
+create_extension("_ext", headers=[], sources=[]).build()

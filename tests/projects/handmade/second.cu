@@ -1,0 +1,1 @@
+__global__ void second(float* x) { x[0] = 2; }

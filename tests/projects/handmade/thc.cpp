@@ -1,0 +1,3 @@
+#include <THC/THC.h>
+
+extern THCState* state;

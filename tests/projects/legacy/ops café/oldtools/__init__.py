@@ -1,0 +1,1 @@
+NAME = "legacy_cuda"

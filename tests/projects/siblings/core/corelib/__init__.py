@@ -1,0 +1,4 @@
+import os
+
+ANSWER = 42
+INCLUDE = os.path.dirname(__file__)

@@ -1,0 +1,1 @@
+__global__ void core(int* x) { x[0] = 0; }

@@ -1,0 +1,3 @@
+#include <answer.h>
+
+__global__ void tell(int* x) { x[0] = answer; }

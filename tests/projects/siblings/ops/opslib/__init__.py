@@ -1,0 +1,1 @@
+import corelib  # noqa: F401
