@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,8 +61,22 @@ def _make(job: dict[str, Any], package: dict[str, Any], folder: Path) -> _Made:
         print("torchmatrix: the project gives different files different archs; starting again with its own", flush=True)
         code, ledger = _attempt(job, package, folder, keep_archs=True)
     refusal = next(filter(None, (record["refusal"] for record in ledger.read("archs").values())), "")
-    wheel = min(folder.glob("*.whl"), default=None) if code == 0 and not refusal else None
-    return _Made(wheel, list(ledger.read("compile").values()), list(ledger.read("adjustment").values()), refusal)
+    compiles = list(ledger.read("compile").values())
+    skipped = _skipped(compiles, Path(job["work"], "source.tar")) if code == 0 else []
+    for file in skipped:
+        print(f"torchmatrix: error: {file} did not compile, and the project went on without it", flush=True)
+    wheel = min(folder.glob("*.whl"), default=None) if code == 0 and not refusal and not skipped else None
+    return _Made(wheel, compiles, list(ledger.read("adjustment").values()), refusal)
+
+
+def _skipped(compiles: list[dict[str, Any]], sources: Path) -> list[str]:
+    """The CUDA sources of an optional extension that failed. A file written just to try a flag is none."""
+    tried = {record["file"] for record in compiles if record["targets"]}
+    failed = tried - {record["file"] for record in compiles if not record["failed"]}
+    if not failed:
+        return []
+    with tarfile.open(sources) as archive:
+        return sorted(failed.intersection(archive.getnames()))
 
 
 def _attempt(job: dict[str, Any], package: dict[str, Any], folder: Path, *, keep_archs: bool) -> tuple[int, Ledger]:

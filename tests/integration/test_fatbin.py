@@ -1,0 +1,37 @@
+"""The reader of fat binaries agrees with NVIDIA's own."""
+
+import re
+import subprocess
+
+import pytest
+
+from support.programs import from_conda_forge
+from support.projects import PROJECTS
+from torchmatrix.compat.compilers import choose_gcc
+from torchmatrix.inside.fatbin import gpu_entries
+from torchmatrix.inside.layout import TRIPLE
+from torchmatrix.inside.wrapper.archs import after_device_link, in_order, split_targets
+from torchmatrix.packages.recipe import toolchain_requests
+
+BOTH = ["-c -arch=sm_90a", "-lib -arch=sm_86 -Xfatbin -compress-all", "-shared -rdc=true -arch=sm_80"]
+NEWER = ["-c -arch=sm_100f", "-c -gencode arch=compute_100f,code=sm_103", "-c -arch=sm_120a --compress-mode=size"]
+
+
+def prefix(cuda, part):
+    return from_conda_forge(*toolchain_requests(cuda, choose_gcc("12.4", "2.6.0"))[part].specs)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("cuda", "flags"), [*(("12.4", f) for f in BOTH), *(("13.0", f) for f in BOTH + NEWER)])
+def test_the_targets_found_are_cuobjdumps_and_those_that_the_flags_ask_for(tmp_path, cuda, flags):
+    tools, compilers, made = prefix(cuda, "cuda") / "bin", prefix(cuda, "compilers") / "bin", tmp_path / "made"
+    nvcc = [tools / "nvcc", "-ccbin", compilers / f"{TRIPLE}-g++", "-Xcompiler=-fPIC", *flags.split(), "-o", made]
+    subprocess.run([*nvcc, PROJECTS / "handmade/first.cu"], check=True, env={"PATH": f"{compilers}:/usr/bin:/bin"})
+    found = in_order(entry.target for entry in gpu_entries(str(made)))
+    listing = subprocess.check_output([tools / "cuobjdump", "-lelf", "-lptx", made], text=True)
+    kinds = {"cubin": "sm", "ptx": "compute"}
+    listed = in_order(f"{kinds[kind]}_{arch}" for arch, kind in re.findall(r"\.sm_(\w+)\.(cubin|ptx)", listing))
+    # Its listing shows the `f` of PTX, and not that of machine code.
+    assert [re.sub(r"^(sm_\d+)f", r"\1", target) for target in found] == listed
+    asked = split_targets(flags.split())[0]
+    assert found == (after_device_link(asked) if "-rdc" in flags else asked)
