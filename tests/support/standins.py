@@ -59,7 +59,9 @@ def debian_root(suite, *packages):
 
     def bootstrap(folder):
         include = [f"--include={','.join(packages)}"] if packages else []
-        subprocess.run([installed("mmdebstrap"), "--quiet", "--variant=apt", *include, suite, folder / "root.tar"], check=True)
+        subprocess.run(
+            [installed("mmdebstrap"), "--quiet", "--variant=apt", *include, suite, folder / "root.tar"], check=True
+        )
 
     return cached_folder("sources", "-".join(["debian", suite, *packages]), bootstrap) / "root.tar"
 

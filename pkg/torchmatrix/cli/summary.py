@@ -9,7 +9,8 @@ from torchmatrix.pipeline.results import BuildResult, TestResult
 def print_errors(results: Sequence[BuildResult | TestResult]) -> None:
     for result in {id(result.error): result for result in results}.values():
         if result.error:
-            print_error(result.error, result.id, result.log)
+            variant = result.variant if isinstance(result, TestResult) else None
+            print_error(result.error, f"{result.id} as {variant}" if variant else result.id, result.log)
 
 
 def build_fields(result: BuildResult) -> dict[str, object]:
@@ -34,6 +35,10 @@ def test_fields(result: TestResult) -> dict[str, object]:
         "status": result.status,
         "gpu": run.get("gpu"),
         "counts": run.get("counts"),
+        "variant": result.variant,
+        "arch": run.get("arch"),
+        "level": run.get("level"),
+        "launched": run.get("launched", ()),
         "log": result.log,
         "error": error_fields(result.error),
     }
@@ -45,9 +50,12 @@ def print_builds(results: Sequence[BuildResult]) -> None:
 
 
 def print_tests(results: Sequence[TestResult]) -> None:
-    rows = [["combination", "package", "tests", "counts", "GPU"]]
+    rows = [["combination", "package", "tests", "counts", "GPU", "code that ran"]]
     for result in results:
-        counts, gpu = (result.run.counts, result.run.gpu) if result.run else (None, None)
-        numbers = ", ".join(f"{number} {name}" for name, number in counts or () if number)
-        rows.append([result.id, result.package, result.status, numbers, f"{gpu.name} ({gpu.arch})" if gpu else "none"])
+        run = result.run
+        numbers = ", ".join(f"{number} {name}" for name, number in (run and run.counts) or () if number)
+        gpu = f"{run.gpu.name} ({run.gpu.arch})" if run and run.gpu else "none"
+        code = f"{run.arch} ({run.level})" if run and run.level else "none"
+        code += f" of {result.variant}" if result.variant and code == "none" else ""
+        rows.append([result.id, result.package, result.status, numbers, gpu, code])
     print_table(rows)

@@ -2,37 +2,84 @@
 
 from __future__ import annotations
 
+import configparser
 import os
+import re
 import shlex
 import site
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
+_OTHER_DEPENDENCY = re.compile(r"^Requires-Dist: (?!torch==)", re.MULTILINE)
 
-def install_clean(venv: Path, wheels: list[Path], torch: str) -> bool:
-    """Whether pip succeeded."""
+
+def make_venv(venv: Path) -> Path:
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", str(venv)], check=True)
     sites = [path for path in sys.path if path in (*site.getsitepackages(), site.getusersitepackages())]
-    own = next(venv.glob("lib/python*/site-packages"))
-    (own / "base.pth").write_text("".join(f"import site; site.addsitedir({path!r})\n" for path in sites))
+    lines = (f"import site; site.addsitedir({path!a})\n" for path in sites)
+    (site_packages(venv) / "base.pth").write_text("".join(lines))
     _forward_scripts(venv)
-    (venv / "constraints.txt").write_text(f"torch=={torch}\n")
-    pip = [
-        str(venv / "bin/python"),
-        "-m",
-        "pip",
-        "install",
-        "--no-compile",
-        "--disable-pip-version-check",
-        "--no-input",
-    ]
-    files = list(map(str, wheels))
+    return venv
+
+
+def site_packages(venv: Path) -> Path:
+    return next(venv.glob("lib/python*/site-packages"))
+
+
+def installed_path(venv: Path, name: str) -> Path:
+    """Where a wheel's member goes."""
+    match = re.fullmatch(r"[^/]+\.data/(\w+)/(.+)", name)
+    if match is None:
+        return site_packages(venv) / name
+    elsewhere = {"scripts": venv / "bin", "data": venv, "headers": venv / "include"}
+    return elsewhere.get(match[1], site_packages(venv)) / match[2]
+
+
+def install_with_pip(venv: Path, wheels: list[Path], torch: str, downloads: Path) -> bool:
+    """Whether pip succeeded."""
+    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile", "--no-input"]
+    pip += ["--disable-pip-version-check", "--cache-dir", str(downloads), *map(str, wheels)]
     # First these very files, even if the same version is there already; then what they depend on.
-    first = [*pip, "--quiet", "--no-index", "--no-deps", "--ignore-installed", *files]
-    second = [*pip, "--quiet", "--no-cache-dir", "--constraint", str(venv / "constraints.txt"), *files]
-    return all(subprocess.run(argv, check=False).returncode == 0 for argv in (first, second))
+    if subprocess.call([*pip, "--no-index", "--no-deps", "--ignore-installed"]):
+        return False
+    if not any(_OTHER_DEPENDENCY.search(_dist_info(wheel, "METADATA")) for wheel in wheels):
+        return True
+    (venv / "constraints.txt").write_text(f"torch=={torch}\n")
+    return subprocess.call([*pip, "--constraint", str(venv / "constraints.txt")]) == 0
+
+
+def install_offline(venv: Path, wheels: list[Path]) -> None:
+    """For a machine that may have no pip. What the wheels depend on is there already."""
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            for member in (member for member in archive.infolist() if not member.is_dir()):
+                path, content = installed_path(venv, member.filename), archive.read(member)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                is_script = path.parent == venv / "bin"
+                path.write_bytes(re.sub(rb"\A#!pythonw?", b"#!/usr/bin/env python", content) if is_script else content)
+                path.chmod(0o755 if is_script or member.external_attr >> 16 & 0o100 else 0o644)
+        _add_commands(venv, _dist_info(wheel, "entry_points.txt"))
+
+
+def _add_commands(venv: Path, entry_points: str) -> None:
+    groups = configparser.RawConfigParser(delimiters=("=",))
+    groups.optionxform = str  # type: ignore[method-assign, assignment]
+    groups.read_string(entry_points)
+    for name, target in groups.items("console_scripts") if groups.has_section("console_scripts") else ():
+        module, _, function = target.partition("[")[0].strip().partition(":")
+        (venv / "bin" / name).write_text(
+            f"#!/usr/bin/env python\nimport sys, {module} as module\nsys.exit(module.{function}())\n"
+        )
+        (venv / "bin" / name).chmod(0o755)
+
+
+def _dist_info(wheel: Path, file: str) -> str:
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if re.fullmatch(rf"[^/]+\.dist-info/{file}", name)]
+        return archive.read(names[0]).decode(errors="replace") if names else ""
 
 
 def _forward_scripts(venv: Path) -> None:

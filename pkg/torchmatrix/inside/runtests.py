@@ -1,4 +1,4 @@
-"""Install the wheels clean, and run the test command on `tests.tar`."""
+"""Install the wheels clean, and run the test command on `tests.tar`. Each call has a folder of its own."""
 
 from __future__ import annotations
 
@@ -7,108 +7,118 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
+import threading
 import zipfile
+from collections import deque
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
-from .clean_install import install_clean
-from .probe import gpu_facts
+from . import sanitizer
+from .clean_install import install_offline, install_with_pip, installed_path, make_venv, site_packages
+from .launches import WATCHER, read_launches, watch_launches
+from .tally import tally
 
-_NOTHING_COLLECTED = 5
-_UNITTEST = re.compile(r"^Ran ([0-9]+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
+_TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest)")
+_SUMMARY_LINE = re.compile(rb"Ran [0-9]|OK|FAILED|NO TESTS RAN|========= ERROR SUMMARY|\n")
 
 
 def main(job: dict[str, Any]) -> dict[str, Any]:
     work = Path(job["work"])
-    wheels = [work / name for name in job["wheels"]]
-    result = {"status": "failed", "counts": None, "junit": None, **gpu_facts()}
-    if not install_clean(work / "venv", wheels, job["torch"]):
-        return result
+    with tempfile.TemporaryDirectory(prefix="run-", dir=work) as folder:
+        return _install_and_test(job, work, Path(folder))
+
+
+def _install_and_test(job: dict[str, Any], work: Path, folder: Path) -> dict[str, Any]:
+    wheels, venv = [work / name for name in job["wheels"]], make_venv(folder / "venv")
+    if job["offline"]:
+        install_offline(venv, wheels)
+    elif not install_with_pip(venv, wheels, job["torch"], work / "downloads"):
+        return {"status": "failed", "reason": "pip could not install the wheel"}
     if not job["command"]:
-        return {**result, "status": "absent"}
-    code, output = _run(job["command"], work, _unpack_tests(work, wheels))
-    junit = _merged_reports(work / "reports")
-    counts = _unittest_counts(output) if junit is None else _junit_counts(junit)
+        return {"status": "absent"}
+    tests = _unpack_tests(work / "tests.tar", folder / "tests", wheels)
+    argv, variables = ["sh", "-ec", job["command"]], _variables(folder, venv)
+    if job["watch"]:
+        variables.update(watch_launches(work / WATCHER, folder / "driver"))
+    if job["sanitizer"]:
+        argv = sanitizer.under_sanitizer(job["sanitizer"], argv)
+        variables.update(sanitizer.VARIABLES)
+    code, summaries = _run(argv, tests, variables)
+    errors = sanitizer.sanitizer_errors(summaries) if job["sanitizer"] else None
+    launches = read_launches(folder / "driver")
     return {
-        **result,
-        "status": _status(code, counts),
-        "counts": counts,
-        "junit": None if junit is None else ElementTree.tostring(junit, encoding="unicode"),
+        **tally(1 if errors else code, summaries, folder / "reports"),
+        "reason": f"compute-sanitizer found {errors} error{'s' * (errors != 1)}" if errors else None,
+        "sanitizer_errors": errors,
+        "launches": [_own_launches(wheel, venv, launches) for wheel in wheels],
     }
 
 
-def _unpack_tests(work: Path, wheels: list[Path]) -> Path:
+def _unpack_tests(archive: Path, tests: Path, wheels: list[Path]) -> Path:
     """Without the files that the wheels have too: those would be imported in place of the installed ones."""
-    tests = work / "tests"
     tests.mkdir()
-    subprocess.run(["tar", "-xf", "tests.tar", "-C", "tests", "--no-same-owner"], cwd=work, check=True)
-    roots = [tests, tests / "src", *(setup.parent for setup in tests.rglob("setup.py"))]
-    for wheel in wheels:
-        with zipfile.ZipFile(wheel) as archive:
-            shipped = [name for name in archive.namelist() if not re.search(r"(^|/)(tests?/|test_|conftest)", name)]
-        for path in (root / name for root in roots for name in shipped):
-            if path.is_file() and path.suffix in (".py", ".so"):
-                path.unlink()
+    subprocess.run(["tar", "-xmf", str(archive), "--no-same-owner"], cwd=tests, check=True)
+    shipped = {
+        re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name)
+        for wheel in wheels
+        for name in _names(wheel)
+        if name.endswith((".py", ".so")) and not _TEST_FILE.search(name)
+    }
+    for path in list(tests.rglob("*")):
+        parts = path.relative_to(tests).parts
+        if any("/".join(parts[start:]) in shipped for start in range(len(parts))):
+            path.unlink()
     return tests
 
 
-def _run(command: str, work: Path, tests: Path) -> tuple[int, str]:
-    (work / "reports").mkdir()
-    site_packages = next(work.glob("venv/lib/python*/site-packages"))
-    shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), site_packages / "_torchmatrix_pytest.py")
+def _variables(folder: Path, venv: Path) -> dict[str, str]:
+    (folder / "reports").mkdir()
+    shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), site_packages(venv) / "_torchmatrix_pytest.py")
+    # pytest looks for its settings in every parent folder, which could find those of another project.
+    (folder / "pytest.ini").write_text("[pytest]\n")
+    path = [str(venv / "bin"), os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]
     variables = {
         **os.environ,
-        "PATH": os.pathsep.join([str(work / "venv/bin"), os.path.dirname(sys.executable), os.environ["PATH"]]),
-        "VIRTUAL_ENV": str(work / "venv"),
+        "PATH": os.pathsep.join(path),
+        "VIRTUAL_ENV": str(venv),
         "PYTEST_PLUGINS": "_torchmatrix_pytest",
         "PYTHONUNBUFFERED": "1",
-        "TORCHMATRIX_REPORTS": str(work / "reports"),
+        "TORCHMATRIX_REPORTS": str(folder / "reports"),
     }
-    # pytest looks for its settings in every parent folder, which could find those of another project.
-    (work / "pytest.ini").write_text("[pytest]\n")
-    tail = b""
-    with subprocess.Popen(
-        ["sh", "-ec", command], cwd=tests, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as child:
+    # A cluster may supply torch through this variable, and with it another copy of the package.
+    if os.environ.get("PYTHONPATH"):
+        variables["PYTHONPATH"] = os.pathsep.join([str(site_packages(venv)), os.environ["PYTHONPATH"]])
+    # With this, the driver would pass over the machine code that the evidence is about.
+    variables.pop("CUDA_FORCE_PTX_JIT", None)
+    return variables
+
+
+def _run(argv: list[str], tests: Path, variables: dict[str, str]) -> tuple[int, str]:
+    """The exit code, and the lines of output that may sum a run up."""
+    kept: deque[bytes] = deque(maxlen=100_000)
+    child = subprocess.Popen(argv, cwd=tests, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+    def relay() -> None:
         for line in child.stdout or ():
-            sys.stdout.buffer.write(line)
-            sys.stdout.buffer.flush()
-            tail = (tail + line)[-4096:]
-    return child.returncode, tail.decode(errors="replace")
+            with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+                output.write(line)
+            if _SUMMARY_LINE.match(line):
+                kept.append(line)
+
+    reader = threading.Thread(target=relay, daemon=True)
+    reader.start()
+    code = child.wait()
+    # A server that a test left behind may hold the pipe open for ever.
+    reader.join(5)
+    return code, b"".join(list(kept)).decode(errors="replace")
 
 
-def _merged_reports(folder: Path) -> ElementTree.Element | None:
-    paths = (folder / "paths").read_text().splitlines() if (folder / "paths").exists() else []
-    reports = [ElementTree.parse(path) for path in dict.fromkeys(paths) if os.path.exists(path)]
-    merged = ElementTree.Element("testsuites")
-    merged.extend([suite for report in reports for suite in report.iter("testsuite")])
-    for suite in merged:
-        suite.attrib.pop("hostname", None)
-    return merged if reports else None
+def _own_launches(wheel: Path, venv: Path, launches: dict[str, set[str]]) -> dict[str, list[str]]:
+    paths = {name: os.path.realpath(installed_path(venv, name)) for name in _names(wheel)} if launches else {}
+    return {name: sorted(launches[path]) for name, path in paths.items() if path in launches}
 
 
-def _junit_counts(report: ElementTree.Element) -> dict[str, int]:
-    counts = {"passed": 0, "failed": 0, "skipped": 0}
-    for case in report.iter("testcase"):
-        tags = {child.tag for child in case}
-        counts["failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"] += 1
-    return counts
-
-
-def _unittest_counts(output: str) -> dict[str, int] | None:
-    match = _UNITTEST.search(output)
-    if match is None:
-        return None
-    numbers = {name: int(number) for name, number in re.findall(r"(\w[\w ]*)=([0-9]+)", match.group(2))}
-    failed, skipped = numbers.get("failures", 0) + numbers.get("errors", 0), numbers.get("skipped", 0)
-    return {"passed": max(int(match.group(1)) - failed - skipped, 0), "failed": failed, "skipped": skipped}
-
-
-def _status(code: int, counts: dict[str, int] | None) -> str:
-    """A command that finds no test at all has failed."""
-    if counts is None:
-        return "failed" if code else "passed"
-    if counts["skipped"] and not counts["passed"] and not counts["failed"] and code in (0, _NOTHING_COLLECTED):
-        return "skipped"
-    return "passed" if code == 0 and counts["passed"] and not counts["failed"] else "failed"
+def _names(wheel: Path) -> list[str]:
+    with zipfile.ZipFile(wheel) as archive:
+        return archive.namelist()

@@ -28,6 +28,8 @@ class TestResult:
     run: Run | None = None
     log: Path | None = None
     error: TorchmatrixError | None = None
+    variant: str | None = None
+    """The arch of the variant that was tested in the wheel's place."""
 
 
 def exit_code(results: Iterable[BuildResult | TestResult]) -> int:

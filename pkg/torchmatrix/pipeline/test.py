@@ -1,24 +1,46 @@
 """`test`: install each combination's wheels clean, run the tests, and add the run to the evidence."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from torchmatrix.compat.arch import Arch
-from torchmatrix.engines.protocol import Access
-from torchmatrix.engines.steps import open_steps
+from torchmatrix.engines.steps import TimedOut
 from torchmatrix.errors import BadInput, MachineLacks, TorchmatrixError, as_failure
+from torchmatrix.inside.ptx_limits import why_not_ptx
 from torchmatrix.matrix.combination import Combination
-from torchmatrix.pipeline.environments import Environments
+from torchmatrix.pipeline.environments import Environments, Prepared
 from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.project import Project
 from torchmatrix.pipeline.results import TestResult
+from torchmatrix.pipeline.testbed import TOOLKIT_FIX, Testbed, Testbeds
+from torchmatrix.pipeline.toolchain_job import CompileOptions
+from torchmatrix.pipeline.variants import NoVariant, Variants, variant_archs
+from torchmatrix.pipeline.verdict import code_taken, record_outcome
 from torchmatrix.records.build import Built, finished_builds
-from torchmatrix.records.evidence import Gpu, Run, add_run
+from torchmatrix.records.outcome import Outcome, Subject
 from torchmatrix.sources.tree import Tree
-from torchmatrix.storage import write_whole
+from torchmatrix.storage import file_sha256
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of the tests: on the wheels as they are published, or on their variants for one arch."""
+
+    variant: str | None
+    files: Sequence[Path]
+    wheels: Sequence[Built] = field(repr=False)
+
+    @property
+    def subjects(self) -> list[Subject]:
+        return [
+            Subject(package=built.record.package, wheel_sha256=built.record.sha256, tested_sha256=file_sha256(file))
+            for built, file in zip(self.wheels, self.files, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -29,11 +51,14 @@ class TestRun:
     out: Path
     require_gpu: bool = False
     timeout: float | None = None
+    sanitize: bool = False
+    all_archs: bool = False
+    jobs: int | None = None
 
     def test(self, combinations: Sequence[Combination]) -> list[TestResult]:
         """One at a time, since they share the GPU."""
         tests = self.test_files()
-        wheels = {combination.id: self._wheels(combination) for combination in combinations}
+        wheels = {combination.id: self.wheels(combination) for combination in combinations}
         return [result for each in combinations for result in self._one(each, wheels[each.id], tests)]
 
     def test_files(self) -> Tree:
@@ -44,64 +69,118 @@ class TestRun:
                 raise BadInput(f"the project has no {path}", fix, place=matrix.place("test", "sources", index))
         return tree.under(matrix.settings.test.sources)
 
-    def _wheels(self, combination: Combination) -> list[Built]:
+    def wheels(self, combination: Combination) -> list[Built]:
         found = {built.record.source.subdirectory: built for built in finished_builds(self.out, combination.id)}
         if any(package.subdirectory not in found for package in self.project.packages):
             fix = f"Run `torchmatrix build {combination.id}` first, or name its folder with --out."
             raise BadInput(f"{self.out / combination.id} lacks a finished wheel", fix)
         wheels = [found[package.subdirectory] for package in self.project.packages]
-        if any(built.record.source.sha256 != self.project.source.tree.sha256 for built in wheels):
+        if self.all_archs:
+            Variants(self.project, combination, wheels).check_same_inputs()
+        elif any(built.record.source.sha256 != self.project.source.tree.sha256 for built in wheels):
             self.reporter.warn(f"{combination.id}: the sources have changed since the wheel was built")
         return wheels
 
-    def _one(self, combination: Combination, wheels: list[Built], tests: Tree) -> list[TestResult]:
-        with open_task(f"{combination.id} tests", self.reporter) as task:
-            outcome = None
-            error: TorchmatrixError | None = None
+    @cached_property
+    def testbeds(self) -> Testbeds:
+        return Testbeds(self.environments, self.reporter)
+
+    def variant_trials(
+        self, combination: Combination, wheels: Sequence[Built], archs: Sequence[Arch], task: Task
+    ) -> Iterator[Trial]:
+        """Each is built when its turn comes."""
+        prepared, jobs = self.environment(combination, wheels, task)
+        options = CompileOptions(self.jobs or jobs, self.jobs is not None, timeout=self.timeout)
+        for arch in archs:
+            task.log(f"building the variant for {arch}")
             try:
-                outcome = self._run(combination, wheels, tests, task)
-                error = task.failure("the tests failed") if outcome["status"] == "failed" else None
+                files = Variants(self.project, combination, wheels).make(arch, prepared, options, task)
+            except NoVariant as error:
+                task.warn(f"{arch} stays untested: {error.cause}")
+            else:
+                yield Trial(str(arch), files, wheels)
+
+    def environment(self, combination: Combination, wheels: Sequence[Built], task: Task) -> tuple[Prepared, int]:
+        return self.testbeds.like_build(self.project.recipe(combination), wheels[0].record.engine, task)
+
+    def _one(self, combination: Combination, wheels: list[Built], tests: Tree) -> list[TestResult]:
+        results: list[TestResult] = []
+        with open_task(f"{combination.id} tests", self.reporter) as task:
+            try:
+                for outcome in self._outcomes(combination, wheels, tests, task):
+                    results += record_outcome(outcome, wheels, self.reporter, require_gpu=self.require_gpu)
             except (TorchmatrixError, OSError) as caught:
                 error = as_failure(caught)
-            results = [self._record(built, outcome, error, task) for built in wheels]
-        self.reporter.done(task.name, results[0].status)
+                results += [_unfinished(built, error, task) for built in wheels]
+        self.reporter.done(task.name, "failed" if any(result.error for result in results) else results[0].status)
         return results
 
-    def _run(self, combination: Combination, wheels: list[Built], tests: Tree, task: Task) -> dict[str, Any]:
-        environment = self.environments.prepare(self.project.recipe(combination), task).environment
-        with task.stage("test"), open_steps(environment, Access(network=True, gpus=True)) as steps:
-            if self.require_gpu and not steps.call("probe", {}, task.log)["gpus"]:
-                fix = "Run this where `nvidia-smi` works; a container also needs the NVIDIA Container Toolkit."
-                raise MachineLacks(f"--require-gpu was given, and the {environment.engine} engine has no GPU", fix)
-            steps.send(tests, "tests")
-            for built in wheels:
-                steps.workspace.copy_in(built.wheel, built.record.wheel)
-            command = self.project.matrix.settings.test.command
-            job = {"wheels": [built.record.wheel for built in wheels], "torch": combination.torch, "command": command}
-            return {"engine": environment.engine, **steps.call("runtests", job, task.log, self.timeout)}
+    def _outcomes(self, combination: Combination, wheels: list[Built], tests: Tree, task: Task) -> Iterator[Outcome]:
+        prepared, _ = self.environment(combination, wheels, task)
+        with self.testbeds.open(self.project.recipe(combination), prepared, task) as testbed:
+            self._check_gpu(testbed)
+            job = {
+                "torch": combination.torch,
+                "command": self.project.matrix.settings.test.command,
+                "offline": False,
+                "watch": bool(testbed.machine["gpus"]),
+                "sanitizer": testbed.sanitizer(combination.cuda, task) if self.sanitize else None,
+            }
+            testbed.steps.send(tests, "tests")
+            first = self._run(Trial(None, [built.wheel for built in wheels], wheels), job, testbed, task)
+            yield first
+            if self.all_archs and first.status != "absent":
+                archs = _older_archs(combination, wheels, testbed, task)
+                for trial in self.variant_trials(combination, wheels, archs, task):
+                    yield self._run(trial, job, testbed, task)
 
-    def _record(
-        self, built: Built, outcome: dict[str, Any] | None, error: TorchmatrixError | None, task: Task
-    ) -> TestResult:
-        record, log = built.record, task.keep_log(built.folder / "test.log")
-        if outcome is None:
-            return TestResult(record.id, record.package, "failed", log=log, error=error)
-        gpu = Gpu(**outcome["gpus"][0], driver=outcome["driver"]) if outcome["gpus"] else None
-        native = [str(arch) for arch in record.code.sass if gpu and arch.sass_runs_on(Arch.parse(gpu.arch))]
-        jitted = [str(arch) for arch in record.code.ptx if gpu and arch.ptx_runs_on(Arch.parse(gpu.arch))]
-        run = Run(
-            time=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            id=record.id,
-            wheel_sha256=record.sha256,
-            tested_sha256=record.sha256,
-            engine=outcome["engine"],
-            status=outcome["status"],
-            counts=outcome["counts"],
-            gpu=gpu,
-            arch=(native or jitted)[-1] if native or jitted else None,
-            level="native" if native else "ptx" if jitted else None,
+    def _check_gpu(self, testbed: Testbed) -> None:
+        flags = {"--require-gpu": self.require_gpu, "--sanitize": self.sanitize, "--all-archs": self.all_archs}
+        flag = next((flag for flag, is_given in flags.items() if is_given), None)
+        if flag and not testbed.machine["gpus"]:
+            engine = testbed.steps.environment.engine
+            fix = "Run this where `nvidia-smi` works, or take the tests there with --bundle."
+            fix += "" if engine == "local" else f" {TOOLKIT_FIX}"
+            raise MachineLacks(f"{flag} was given, and the {engine} engine has no GPU", fix)
+
+    def _run(self, trial: Trial, job: dict[str, Any], testbed: Testbed, task: Task) -> Outcome:
+        steps, start = testbed.steps, task.log_file.stat().st_size if trial.variant else 0
+        with task.stage(f"test as {trial.variant}" if trial.variant else "test"):
+            for file in trial.files:
+                steps.workspace.copy_in(file, file.name)
+            try:
+                job = {**job, "wheels": [file.name for file in trial.files]}
+                answer = steps.call("runtests", job, task.log, self.timeout)
+            except TimedOut as error:
+                answer = {"status": "failed", "reason": f"the tests were {error.cause} (--timeout)"}
+        return Outcome(
+            time=datetime.now(timezone.utc),
+            id=trial.wheels[0].record.id,
+            engine=steps.environment.engine,
+            command=job["command"],
+            variant=trial.variant,
+            wheels=trial.subjects,
+            sanitized=self.sanitize,
+            log=task.log_file.read_bytes()[start:].decode(errors="replace"),
+            **testbed.machine,
+            **answer,
         )
-        add_run(built.folder, run)
-        if outcome["junit"]:
-            write_whole(built.folder / "junit.xml", outcome["junit"].encode())
-        return TestResult(record.id, record.package, run.status, run, log, error)
+
+
+def _older_archs(combination: Combination, wheels: list[Built], testbed: Testbed, task: Task) -> list[Arch]:
+    gpu = Arch.parse(testbed.machine["gpus"][0]["arch"])
+    archs = []
+    for arch in variant_archs(wheels):
+        if reason := why_not_ptx(str(arch), combination.cuda, testbed.machine):
+            task.warn(f"{arch} stays untested: {reason}")
+        elif any(code_taken(built.record.code, gpu) != (arch, "native") for built in wheels):
+            archs.append(arch)
+    return archs
+
+
+def _unfinished(built: Built, error: TorchmatrixError, task: Task) -> TestResult:
+    """The tests did not come to run, so there is no evidence for or against."""
+    log = None
+    with suppress(OSError):
+        log = task.keep_log(built.folder / "test.failed.log")
+    return TestResult(built.record.id, built.record.package, "failed", log=log, error=error)

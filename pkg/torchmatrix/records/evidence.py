@@ -32,14 +32,25 @@ class Run(Record):
     wheel_sha256: Sha256
     """Of the wheel that is published."""
     tested_sha256: Sha256
-    """Of the wheel that was installed for the run."""
+    """Of the wheel that was installed for the run: that one, or a variant with one arch's PTX alone."""
+    source_sha256: Sha256 | None = None
+    """Of the sources of both."""
+    command: str | None = None
     engine: str
     status: TestStatus
     counts: Counts | None
     gpu: Gpu | None
     arch: ArchName | None
-    """The arch whose code ran, if any did."""
+    """The arch whose code this GPU takes from the tested wheel."""
     level: Literal["native", "ptx"] | None
+    """How that code ran. None unless the wheel launched a kernel."""
+    launched: tuple[str, ...] = ()
+    """The wheel's binaries that launched a kernel."""
+    sanitized: bool = False
+
+    @property
+    def is_of_variant(self) -> bool:
+        return self.tested_sha256 != self.wheel_sha256
 
 
 def read_runs(folder: Path) -> list[Run]:
@@ -48,18 +59,25 @@ def read_runs(folder: Path) -> list[Run]:
 
 
 def add_run(folder: Path, run: Run) -> None:
+    """Once, however often it is imported."""
     with locked(folder / "evidence.json"):
-        write_record(folder / "evidence.json", [*read_runs(folder), run])
+        runs = read_runs(folder)
+        if run not in runs:
+            write_record(folder / "evidence.json", [*runs, run])
 
 
 def standing_runs(record: BuildRecord, runs: Sequence[Run]) -> list[Run]:
-    """The runs of these very bytes. A later run replaces an earlier one in the same place, unless it tested nothing."""
+    """The runs of these very bytes. A later run replaces an earlier one of the same kind, unless it tested less."""
     latest: dict[object, Run] = {}
-    for run in runs:
-        place = (run.id, run.gpu and run.gpu.arch, run.level == "ptx" and run.arch)
-        if run.wheel_sha256 == record.sha256 and (run.status in ("passed", "failed") or place not in latest):
-            latest[place] = run
+    for run in sorted((run for run in runs if run.wheel_sha256 == record.sha256), key=lambda run: run.time):
+        kind = (run.id, run.gpu and run.gpu.arch, run.arch, run.sanitized)
+        if kind not in latest or _replaces(run, latest[kind]):
+            latest[kind] = run
     return list(latest.values())
+
+
+def _replaces(later: Run, earlier: Run) -> bool:
+    return later.status == "failed" or (later.status == "passed" and bool(later.level or not earlier.level))
 
 
 def has_failed(record: BuildRecord, runs: Sequence[Run]) -> bool:
@@ -67,7 +85,9 @@ def has_failed(record: BuildRecord, runs: Sequence[Run]) -> bool:
 
 
 def levels(record: BuildRecord, runs: Sequence[Run]) -> dict[str, Level]:
-    proved = {(run.arch, run.level) for run in standing_runs(record, runs) if run.status == "passed"}
+    standing = standing_runs(record, runs)
+    refuted = {run.arch for run in standing if run.status == "failed"}
+    proved = {(run.arch, run.level) for run in standing if run.status == "passed" and run.arch not in refuted}
     return {
         arch: "native" if (arch, "native") in proved else "ptx" if (arch, "ptx") in proved else "compiled"
         for arch in record.sass

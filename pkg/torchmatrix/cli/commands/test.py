@@ -1,20 +1,38 @@
 """`torchmatrix test`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import open_matrix, print_json
+from torchmatrix.cli.output import note, open_matrix, print_json, print_table, warn
+from torchmatrix.errors import BadInput
+
+if TYPE_CHECKING:
+    from torchmatrix.pipeline.results import TestResult
 
 
 def test(
     selectors: options.Selectors = None,
     everything: options.All = False,
     shard: options.Shard = None,
-    require_gpu: Annotated[bool, options.setting("--require-gpu", "Fail if there is no GPU.")] = False,
+    require_gpu: Annotated[
+        bool, options.setting("--require-gpu", "Fail unless a test launches one of the wheel's kernels.")
+    ] = False,
+    sanitize: Annotated[bool, typer.Option("--sanitize", help="Run the tests under compute-sanitizer.")] = False,
+    all_archs: Annotated[
+        bool, typer.Option("--all-archs", help="Also run each older arch's code on this GPU, as PTX.")
+    ] = False,
+    bundle: Annotated[
+        Path | None, typer.Option("--bundle", metavar="FILE", help="Pack the tests for another machine instead.")
+    ] = None,
+    results_file: Annotated[
+        Path | None, typer.Option("--import", metavar="FILE", help="Add the results of a bundle to the evidence.")
+    ] = None,
     locked: options.Locked = False,
     out: options.Out = options.DIST,
+    jobs: options.Jobs = None,
     timeout: options.Timeout = options.TIMEOUT,
     engine: options.Engine = options.EngineName.auto,
     base_image: options.BaseImage = None,
@@ -26,20 +44,43 @@ def test(
     as_json: options.Json = False,
 ) -> None:
     """Install each built wheel clean, run the tests, and add the run to evidence.json."""
-    from torchmatrix.cli import summary
     from torchmatrix.cli.progress import show_progress
+    from torchmatrix.pipeline.bundle import import_results, write_bundle
     from torchmatrix.pipeline.environments import Environments
     from torchmatrix.pipeline.project import open_project
-    from torchmatrix.pipeline.results import exit_code
     from torchmatrix.pipeline.test import TestRun
 
+    if results_file:
+        if selectors or everything or shard or sanitize or all_archs or bundle:
+            fix = "Leave out selectors, --all, --shard, --sanitize, --all-archs and --bundle."
+            raise BadInput("the file says what was tested, and how", fix, place="--import")
+        with show_progress(verbose) as progress:
+            results = import_results(results_file, out, progress, require_gpu=require_gpu)
+        _report(results, as_json)
     matrix = open_matrix(matrix_file)
     chosen = matrix.select(selectors or [], everything=everything, part=shard)
     engines = options.engine_options(engine, base_image, pull, setup_network, image_cache)
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:
         environments = Environments(engines, progress, locked=locked)
-        results = TestRun(project, environments, progress, out, require_gpu, timeout * 60).test(chosen)
+        run = TestRun(project, environments, progress, out, require_gpu, timeout * 60, sanitize, all_archs, jobs)
+        packed = write_bundle(run, chosen, bundle) if bundle else {}
+        results = [] if bundle else run.test(chosen)
+    if not bundle:
+        _report(results, as_json)
+    if open_project(matrix, [out]).source.tree.files != project.source.tree.files:
+        warn(f"{bundle} now counts among the sources, and would change the next build. Move it into {out}")
+    if as_json:
+        print_json({"bundle": bundle, "combinations": [{"id": name, "variants": packed[name]} for name in packed]})
+    else:
+        print_table([["combination", "variants"], *([name, " ".join(packed[name]) or "none"] for name in packed)])
+        note(f"Copy {bundle} to the GPU machine, and run `python {bundle.name}` there.")
+
+
+def _report(results: "list[TestResult]", as_json: bool) -> NoReturn:
+    from torchmatrix.cli import summary
+    from torchmatrix.pipeline.results import exit_code
+
     summary.print_errors(results)
     if as_json:
         print_json({"results": list(map(summary.test_fields, results))})

@@ -1,0 +1,19 @@
+"""When a machine cannot run an arch's PTX."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def why_not_ptx(arch: str, cuda: str, machine: dict[str, Any]) -> str | None:
+    """`machine` is what the probe found, and has a GPU."""
+    gpu, driver = machine["gpus"][0]["arch"], machine["driver_cuda"]
+    if int(arch[3:]) > int(gpu[3:]):
+        return f"{arch} is newer than this GPU ({gpu})"
+    if driver and _numbers(driver) < _numbers(cuda):
+        return f"this driver compiles PTX up to CUDA {driver}, and the wheel has CUDA {cuda}"
+    return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

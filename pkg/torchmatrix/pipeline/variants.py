@@ -1,0 +1,80 @@
+"""A wheel built again for one older arch, as PTX alone, so that a newer GPU runs that arch's code path.
+
+Variants are kept in the cache and never in dist/, so nothing can publish them.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchmatrix.cache import cached_folder, scratch_folder
+from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.errors import BadInput, CheckFailed
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.pipeline.environments import Prepared
+from torchmatrix.pipeline.make import Order, make_wheel
+from torchmatrix.pipeline.progress import Task
+from torchmatrix.pipeline.project import Project
+from torchmatrix.pipeline.reuse import with_inputs
+from torchmatrix.pipeline.toolchain_job import CompileOptions
+from torchmatrix.records.build import Built
+from torchmatrix.wheels.audit import audit_wheel
+from torchmatrix.wheels.ptx_only import keep_only_ptx
+from torchmatrix.wheels.wheel import unpacked
+
+
+class NoVariant(CheckFailed):
+    """The project's build does not give that arch's PTX alone. This says nothing against its wheel."""
+
+
+def variant_archs(wheels: Sequence[Built]) -> list[Arch]:
+    """Not the highest if the wheel has its PTX, which it runs itself; nor an `a` or `f` arch, whose PTX is no help."""
+    archs: set[Arch] = set()
+    for code in (built.record.code for built in wheels):
+        archs |= set(code.sass) - (set(code.sass[-1:]) & set(code.ptx))
+    return sorted(arch for arch in archs if not arch.suffix)
+
+
+@dataclass(frozen=True)
+class Variants:
+    project: Project
+    combination: Combination
+    wheels: Sequence[Built]
+
+    def check_same_inputs(self) -> None:
+        recipe = self.project.recipe(self.combination)
+        for order, built in zip(self._orders(self.combination), self.wheels, strict=True):
+            if with_inputs(order, recipe).inputs_but_python != built.record.inputs_but_python:
+                cause = "the sources, settings or torchmatrix have changed since this wheel was built"
+                fix = f"Run `torchmatrix build {self.combination.id}`: --all-archs must compile the very same things."
+                raise BadInput(cause, fix, place=str(built.wheel))
+
+    def make(self, arch: Arch, prepared: Prepared, options: CompileOptions, task: Task) -> list[Path]:
+        """One for each package. A package that was not built for this arch stands for itself."""
+        narrow = replace(self.combination, code=GpuCode.of([arch], [arch]), archs_are_named=True)
+
+        def variant(order: Order, built: Built) -> Path:
+            def fill(folder: Path) -> None:
+                with scratch_folder() as scratch:
+                    made = make_wheel(order, prepared, replace(options, plain=built.record.plain), task, scratch)
+                    (scratch / "ptx").mkdir()
+                    shutil.move(_checked(keep_only_ptx(made.wheel, arch, scratch / "ptx"), arch), folder)
+
+            return next(cached_folder("variants", f"{built.record.sha256[:20]}-{arch}", fill).glob("*.whl"))
+
+        pairs = zip(self._orders(narrow), self.wheels, strict=True)
+        return [variant(order, built) if arch in built.record.code.sass else built.wheel for order, built in pairs]
+
+    def _orders(self, combination: Combination) -> list[Order]:
+        project = self.project
+        return [Order(combination, project.source, each, project.matrix.settings.build) for each in project.packages]
+
+
+def _checked(wheel: Path, arch: Arch) -> Path:
+    with unpacked(wheel) as contents:
+        code = audit_wheel(contents).code
+    # What nvcc adds when it links is machine code without kernels.
+    if code.ptx != (arch,) or set(code.sass) - {arch}:
+        raise NoVariant(f"asked for the PTX of {arch} alone, the project builds {code}")
+    return wheel
