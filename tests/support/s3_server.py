@@ -3,7 +3,6 @@
 import json
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 
 import boto3
@@ -11,6 +10,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from support.programs import from_conda_forge
+from support.services import wait_until
 
 KEY, SECRET = "the-key-id", "the-secret-of-the-test-server"
 
@@ -41,10 +41,8 @@ def s3_server(folder):
     client = boto3.client("s3", "us-east-1", endpoint_url=url, config=Config(retries={"max_attempts": 0}), **keys)
     with (folder / "log").open("w") as log, subprocess.Popen(argv, cwd=folder, stdout=log, stderr=log) as server:
         try:
-            deadline = time.monotonic() + 120
-            while not _is_ready(client):
-                assert server.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
-                time.sleep(0.3)
+            wait_until(lambda: server.poll() is not None or _is_ready(client))
+            assert server.poll() is None, (folder / "log").read_text()
             yield client, variables
         finally:
             server.kill()

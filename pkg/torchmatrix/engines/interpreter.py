@@ -50,6 +50,8 @@ class Interpreter:
     torch_site: str | None = None
     """The folder that holds the torch package."""
     path: list[str] = field(default_factory=list)
+    library_path: list[str] = field(default_factory=list)
+    """The folders of LD_LIBRARY_PATH from which Python, torch or the driver was loaded."""
     markers: dict[str, str] = field(default_factory=dict)
     target: str = ""
     """Where packages get installed."""

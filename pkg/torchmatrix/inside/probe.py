@@ -31,6 +31,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
         "user_base": site.getuserbase() if site.ENABLE_USER_SITE else None,
         **({} if job.get("without_torch") else {**torch_facts(), "torch_site": _torch_site()}),
         **gpu_facts(),
+        "library_path": _used_library_path(),
     }
 
 
@@ -80,6 +81,16 @@ def _markers() -> dict[str, str]:
         "platform_machine": platform.machine(),
         "platform_system": platform.system(),
     }
+
+
+def _used_library_path() -> list[str]:
+    try:
+        with open("/proc/self/maps", errors="replace") as maps:
+            used = {os.path.dirname(line[line.index("/") :].rstrip("\n")) for line in maps if "/" in line}
+    except OSError:
+        return []
+    named = filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    return [folder for folder in named if os.path.realpath(folder) in used]
 
 
 def _torch_site() -> str | None:

@@ -20,14 +20,16 @@ def build_tools(interpreter: Interpreter, needs: Sequence[str], *, for_wheel: bo
     release = facts.releases().get(interpreter.torch_release or "")
     # torch.utils.cpp_extension imports setuptools. Below 61, that ignores pyproject.toml and builds UNKNOWN-0.0.0.
     wanted = [*needs, f"setuptools{release.setuptools if release else ''}"]
-    if for_wheel:
-        wanted += ["setuptools>=61", "packaging", "wheel"]
-        # Many a setup.py imports NumPy without saying so.
-        wanted += [] if "numpy" in installed.packages else [numpy_limit(interpreter, installed)]
+    wanted += ["setuptools>=61", "packaging", "wheel"] if for_wheel else []
+    requirements = installed.applying(readable(wanted))
+    if "numpy" in installed.packages:
+        # The wheel is for this environment alone, so it is compiled against the NumPy that it will meet.
+        requirements = [each for each in requirements if each.name not in ("numpy", "oldest-supported-numpy")]
+    elif for_wheel:
+        # Many a setup.py imports it without saying so.
+        requirements += readable([numpy_limit(interpreter, installed)])
     try:
-        changes = resolve_changes(
-            Path(interpreter.executable), installed, installed.applying(readable(wanted)), {"torch"}
-        )
+        changes = resolve_changes(Path(interpreter.executable), installed, requirements, {"torch", "numpy"})
     except Conflict as conflict:
         cause = f"what the build needs cannot be had beside torch {interpreter.torch}: {conflict}"
         raise MachineLacks(cause, "Loosen the project's build requirements with --patch.") from None

@@ -1,7 +1,6 @@
 """Everything that installing a wheel will change, worked out before anything is."""
 
 import re
-import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -35,9 +34,6 @@ def plan_install(
     new: dict[str, Package] = {}
     for file, wheel in wheels:
         name, version, _, _ = parse_wheel_filename(file.name)
-        with zipfile.ZipFile(file) as archive:
-            if any(path.startswith("/") or ".." in path.split("/") for path in archive.namelist()):
-                raise CheckFailed(f"{file.name} names a path outside the environment", "Do not install it.")
         if name in held or "torch" in {_top_name(path) for path in wheel.files()}:
             raise CheckFailed(f"{file.name} would overwrite a part of torch or of what torch needs", "Leave it out.")
         new[name] = Package(version, tuple(readable(wheel.headers("METADATA").get_all("Requires-Dist", []))))

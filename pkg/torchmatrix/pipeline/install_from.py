@@ -19,6 +19,7 @@ from torchmatrix.pipeline.progress import Task, open_task
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source, open_source, patched
+from torchmatrix.sources.survey import cuda_folders
 
 
 @dataclass(frozen=True)
@@ -56,18 +57,11 @@ def install_from(request: Request, installation: Installation) -> tuple[Combinat
 def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
     if subdirectories:
         return [source.package(each, "--subdirectory") for each in dict.fromkeys(subdirectories)]
-    folders = source.package_folders()
-    # A repository of plain Python with its extensions further down is common, and so is a top that only sets up tools.
-    with_cuda = {_owner(file, folders) for file in source.tree.files if file.endswith(".cu")}
-    candidates = [folder for folder in folders if folder in with_cuda] or folders
+    candidates = cuda_folders(source) or source.package_folders()
     if "." in candidates or len(candidates) < 2:
         return [source.package("." if "." in candidates or not candidates else candidates[0], "--from")]
     fix = f"Name one or more: {' '.join(f'--subdirectory {folder}' for folder in candidates)}"
     raise BadInput(f"{source.project} holds {len(candidates)} packages", fix, place="--from")
-
-
-def _owner(file: str, folders: Sequence[str]) -> str | None:
-    return next((str(parent) for parent in Path(file).parents if str(parent) in folders), None)
 
 
 def _build(order: Order, request: Request, installation: Installation, task: Task, folder: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torchmatrix.compat import facts
@@ -44,10 +45,7 @@ def toolchain_around(
 ) -> Prepared:
     """`needs` are the build requirements of the wheels to be made; a shell has none. Nothing is installed there."""
     local.check_machine()
-    elsewhere = (
-        [interpreter.torch_site] if interpreter.torch_site and interpreter.torch_site not in interpreter.sites else []
-    )
-    sites = list(map(Path, [*interpreter.sites, *elsewhere]))
+    sites = list(map(Path, dict.fromkeys(filter(None, [*interpreter.sites, interpreter.torch_site]))))
     requests = toolchain_requests(
         combination.cuda, combination.gcc, libraries=not any(_has_cublas(site) for site in sites)
     )
@@ -60,13 +58,22 @@ def toolchain_around(
                 if part != "cuda" or installed_toolkit(combination.cuda) is None:
                     raise
         environment = local.around(python, sites, combination.cuda, pins, task.log)
-        tools = build_tools(interpreter, needs or (), for_wheel=needs is not None)
-    # A build has neither the user's HOME nor their PYTHONPATH, through which their torch may be found.
+        # A build gets none of the user's PYTHONPATH, unless that is how torch is found, as under a cluster's modules.
+        named = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+        kept = named if interpreter.torch_site in named else []
+        visible = [path for path in interpreter.path if path in kept or path not in named]
+        tools = build_tools(replace(interpreter, path=visible), needs or (), for_wheel=needs is not None)
     variables = {
-        "PYTHONPATH": os.pathsep.join([*([str(tools)] if tools else []), *elsewhere]),
-        **({"PYTHONUSERBASE": interpreter.user_base} if interpreter.user_base else {"PYTHONNOUSERSITE": "1"}),
+        "PYTHONPATH": os.pathsep.join([*([str(tools)] if tools else []), *kept]),
+        "LD_LIBRARY_PATH": os.pathsep.join(interpreter.library_path),
+        # Its HOME is not the user's.
+        "PYTHONUSERBASE": interpreter.user_base,
+        "PYTHONNOUSERSITE": None if interpreter.user_base else "1",
     }
-    return Prepared(Extended(environment, variables, tools and tools / "bin"), pins, list(pins))
+    extended = Extended(
+        environment, {name: value for name, value in variables.items() if value}, tools and tools / "bin"
+    )
+    return Prepared(extended, pins, list(pins))
 
 
 def _has_cublas(site: Path) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from support.dists import add_wheel
 from support.projects import wheel_of
 from support.tool import torchmatrix
-from support.user_pythons import new_venv
+from support.user_pythons import UserPython, new_venv
 from torchmatrix.engines.interpreter import ask
 
 TRAP = {"saxpy/__init__.py": "import os\nos.abort()\n"}
@@ -74,6 +74,16 @@ def test_every_gpu_is_checked_against_the_wheel_and_the_driver(built_once, pytho
     assert "error [no-kernel-image]: it has no code for the T4 (sm_75): it holds sm_61 sm_86 and PTX sm_86" in ran.out
     assert "error [ptx-too-new]: it has only PTX for the H100 (sm_90)" in ran.out and "driver 550.54.14" in ran.out
     assert ran.out.count("error [") == 2
+
+
+def test_a_build_is_for_the_gpus_here_and_keeps_the_paths_that_torch_needs(pythons, stand_in_driver, tmp_path):
+    """As under a cluster's modules: torch is found through PYTHONPATH alone."""
+    user = new_venv(tmp_path / "venv", pythons["2.6.0"])
+    site = UserPython(pythons["2.6.0"].parents[1]).site
+    variables = {"PYTHONPATH": site, "LD_LIBRARY_PATH": f"{user.root}:{stand_in_driver['LD_LIBRARY_PATH']}"}
+    show = "echo $TORCH_CUDA_ARCH_LIST $PYTHONPATH $LD_LIBRARY_PATH"
+    ran = torchmatrix("shell", "--python", user.python, "--", "sh", "-c", show, env=variables)
+    assert ran.out.split() == ["7.5;9.0+PTX", str(site), str(stand_in_driver["LD_LIBRARY_PATH"])]
 
 
 def test_the_loader_is_asked_for_each_symbol_under_its_version(pythons):

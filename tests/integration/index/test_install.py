@@ -157,6 +157,7 @@ def test_from_a_project_into_a_venv_with_neither_pip_nor_setuptools(pythons, pro
     assert shell.out.split() == [str(user.python), "8.6+PTX"] and only_saxpy_changed(before, user)
 
 
+@pytest.mark.long
 def test_from_a_project_into_a_conda_environment(pythons, project, beside_cache):
     """conda-forge's Python in a prefix of its own. Its torch is PyPI's, which saves a download of gigabytes."""
     base = Path(os.path.realpath(pythons["2.11.0"])).parents[1]

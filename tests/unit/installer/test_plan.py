@@ -10,7 +10,7 @@ from support.tool import torchmatrix
 from support.user_pythons import new_venv, tiny_wheel
 from torchmatrix.cli.progress import Progress
 from torchmatrix.engines.interpreter import probe_interpreter
-from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
 from torchmatrix.installer.apply import check_open
 from torchmatrix.installer.build_tools import build_tools
 from torchmatrix.pipeline.install import Installation
@@ -124,7 +124,7 @@ def test_a_wheel_may_not_overwrite_torch(user, wheel):
 @pytest.mark.parametrize("path", ["../escaped", "ext/../../../../../escaped", "{root}/escaped"])
 def test_a_wheel_whose_paths_lead_outside_is_refused(user, tmp_path, path):
     before = user.files()
-    with pytest.raises(CheckFailed, match="outside"):
+    with pytest.raises(BadInput, match="outside"):
         install(user, files={path.format(root=tmp_path): ""})
     assert user.files() == before and not list(tmp_path.rglob("escaped"))
 
@@ -141,7 +141,9 @@ def test_an_import_that_crashes_or_finds_another_copy_is_a_failure(user, tmp_pat
 
 def test_build_tools_go_beside_the_environment(user):
     before = user.files()
-    folder = build_tools(probe_interpreter(user.python), ["vision"], for_wheel=True)
+    folder = build_tools(
+        probe_interpreter(user.python), ["vision", "numpy>=2", "oldest-supported-numpy"], for_wheel=True
+    )
     names = sorted(path.stem for path in folder.glob("*.dist-info"))
     assert names == ["packaging-1", "setuptools-70", "vision-0.21", "wheel-1"] and user.files() == before
     assert build_tools(probe_interpreter(user.python), [], for_wheel=False) is None
@@ -157,16 +159,16 @@ def test_the_systems_own_python_is_left_alone_unless_the_user_says_so(user, monk
     check_open(managed)
 
 
-def test_of_several_packages_in_a_tree_those_with_cuda_sources_are_offered(user, tmp_path):
-    for file in ("setup.py", "ops/knn/setup.py", "ops/knn/src/knn.cu", "tools/setup.py"):
+def test_of_several_packages_in_a_tree_those_that_compile_cuda_are_offered(user, tmp_path):
+    for file in ("setup.py", "ops/knn/setup.py", "tools/setup.py"):
         (path := tmp_path / "tree" / file).parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        path.write_text("CUDAExtension" * ("knn" in file))
 
     def dry_run(*more, code=0):
         command = ["install", "--from", "tree", "--python", user.python, "--arch", "8.6", "--dry-run"]
         return torchmatrix(*command, *more, cwd=tmp_path, code=code)
 
     assert dry_run().out.startswith("would build knn for cu124-torch2.6.0")
-    (tmp_path / "tree/tools/a.cu").touch()
+    (tmp_path / "tree/tools/setup.py").write_text("CUDAExtension")
     assert "--subdirectory ops/knn --subdirectory tools" in dry_run(code=2).err
     assert "would build tools, knn" in dry_run("--subdirectory", "./tools/", "--subdirectory", "ops/knn").out
