@@ -9,15 +9,12 @@ from support.browser import chromium
 from support.serving import serving
 from support.tool import torchmatrix
 
-HOST = "wheels.example.org"
-"""What the commands in the picture name. The browser maps it to a server on loopback."""
-
 
 def main(dist: str, gpu: str = "any") -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         torchmatrix("publish", "--out", dist, "--to", site := Path(folder, "site"))
-        with serving(site) as server, chromium(Path(folder, "profile"), {HOST: server.server_port}) as page:
-            page.open(f"http://{HOST}/")
+        with serving(site) as server, chromium(Path(folder, "profile"), {"localhost": server.server_port}) as page:
+            page.open("http://localhost:8000/")
             page.choose(gpu=gpu)
             Path(__file__).with_name("picker.png").write_bytes(page.screenshot(width=1240))
 

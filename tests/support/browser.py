@@ -88,9 +88,9 @@ class Page:
 
 @contextmanager
 def chromium(profile, aliases=None):
-    """`aliases` gives ports of loopback a host name each."""
+    """`aliases` gives ports of loopback a host name each. Every name under `.test` is loopback too."""
     rules = [f"MAP {host} 127.0.0.1:{port}" for host, port in (aliases or {}).items()]
-    rules += ["MAP * ~NOTFOUND", "EXCLUDE 127.0.0.1"]
+    rules += ["MAP *.test 127.0.0.1", "MAP * ~NOTFOUND", "EXCLUDE 127.0.0.1"]
     # It reads from descriptor 3, and writes to 4.
     argv = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", installed("chromium"), *_FLAGS]
     argv += [f"--host-resolver-rules={', '.join(rules)}"]

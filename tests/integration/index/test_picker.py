@@ -84,6 +84,12 @@ def test_the_gpu_decides_and_the_grid_shows_what_was_tested(page, show):
     ]
 
 
+def test_pip_is_told_to_trust_a_server_of_plain_http(page, show):
+    url = show(published()).replace("127.0.0.1", "lab.test")
+    page.open(f"{url}/whl/")
+    assert page.text("pip").endswith(f" --trusted-host {url.removeprefix('http://')}")
+
+
 def test_the_button_copies_the_command(page, show):
     show(published())
     page.call("Emulation.setFocusEmulationEnabled", enabled=True)

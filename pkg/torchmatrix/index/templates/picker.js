@@ -27,6 +27,8 @@ function commands(wheel, isHighestBuild) {
   const pin = isHighestBuild ? `${wheel.package}==${wheel.version}` : `${wheel.package} @ ${file}`;
   // torch has no source release, so --no-binary leaves an installer the torch that is there, or an error.
   const words = [pin, ...(isHighestBuild ? ["--find-links", links] : []), "--no-binary", "torch"];
+  // pip passes over plain HTTP unless it is told otherwise, or the server is this machine.
+  const isPlain = base.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(base.hostname);
   const indexes = [
     ...(isHighestBuild ? [[wheel.package, links, 'format = "flat"\n']] : []),
     ...(wheel.torchIndex ? [["torch", wheel.torchIndex, ""]] : []),
@@ -41,7 +43,7 @@ function commands(wheel, isHighestBuild) {
     ),
   ];
   return {
-    pip: shellLine("pip", "install", ...words),
+    pip: shellLine("pip", "install", ...words, ...(isPlain ? ["--trusted-host", base.host] : [])),
     uv: shellLine("uv", "pip", "install", ...words),
     pyproject: pyproject.join("\n"),
   };
