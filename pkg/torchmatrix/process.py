@@ -3,15 +3,17 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from torchmatrix.errors import MachineLacks
+from torchmatrix.inside.stop import kill_session
 from torchmatrix.network import redact
 
 Log = Callable[[str], None]
@@ -112,5 +114,7 @@ def _watched(child: "subprocess.Popen[bytes]", timeout: float | None, expired: t
 
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
+    if sys.platform == "win32":
+        child.kill()
+    else:
+        kill_session(child.pid)

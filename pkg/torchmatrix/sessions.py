@@ -35,7 +35,9 @@ def _add(name: str, command: list[str], description: str, install: Sequence[str]
             session.install(*install)
         python = "python" if install else sys.executable
         # nox's own line would repeat the arguments, which may hold a token.
-        session.run(python, "-m", "torchmatrix", *command, *session.posargs, log=False, interrupt_timeout=30)
+        session.run(
+            python, "-m", "torchmatrix", *command, *session.posargs, log=False, stderr=None, interrupt_timeout=30
+        )
 
     run.__doc__ = description
     nox.session(name=name, default=name == "build", reuse_venv=True, venv_backend=None if install else "none")(run)

@@ -1,6 +1,7 @@
 """`audit` on a real wheel, damaged in each of the ways that it must notice."""
 
 import dataclasses
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -104,9 +105,10 @@ def test_code_that_differs_from_the_plan_fails_the_gate(wheel):
 
 def test_a_binary_from_a_newer_system_fails_the_gate(wheel):
     library = next(wheel.root.glob("saxpy/*.so"))
-    assert b"GLIBC_2.14\0" in library.read_bytes()
-    library.write_bytes(library.read_bytes().replace(b"GLIBC_2.14\0", b"GLIBC_2.34\0"))
-    assert "GLIBC_2.34 (memcpy), which is above manylinux_2_28" in next(gate_problems(audit_wheel(wheel), {}))
+    assert b"GLIBC_2.2.5\0" in library.read_bytes()
+    library.write_bytes(library.read_bytes().replace(b"GLIBC_2.2.5\0", b"GLIBC_2.34\0\0"))
+    problem = next(gate_problems(audit_wheel(wheel), {}))
+    assert re.search(r"needs GLIBC_2.34 \(\w+\), which is above manylinux_2_28", problem)
 
 
 def test_what_is_no_whole_wheel_is_bad_input(built_once, wheel, tmp_path):

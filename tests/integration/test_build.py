@@ -139,7 +139,7 @@ def test_new_parts_of_the_cxx_library_neither_raise_the_tag_nor_break_at_run_tim
           stream << 1.5 << text << empty;
           std::exception_ptr thrown;
           try { std::vector<long> huge(size); } catch (const std::exception&) { thrown = std::current_exception(); }
-          try { c10::Error error(empty, text); std::rethrow_exception(thrown); }
+          try { TORCH_CHECK(text.empty(), empty); c10::Error error(empty); std::rethrow_exception(thrown); }
           catch (const std::length_error&) { return stream.str() == "1.5"; }
           return 0;
         }

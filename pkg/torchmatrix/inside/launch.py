@@ -13,16 +13,16 @@ import types
 
 
 def _stop_with_parent() -> None:
-    """Standard input is a pipe that the parent holds open. When that ends, so does this whole process group."""
-    import signal
+    """Standard input is a pipe that the parent holds open. When that ends, so does all that this step started."""
     import threading
 
+    kill_session = importlib.import_module("_torchmatrix.stop").kill_session
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def watch() -> None:
         os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
+        kill_session(os.getpid())
 
     threading.Thread(target=watch, daemon=True).start()
 

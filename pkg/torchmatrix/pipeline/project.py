@@ -37,7 +37,7 @@ class Project:
         return not isinstance(self.source.project, LocalProject) and self.matrix.lock.source is None
 
 
-def open_project(matrix: Matrix, outputs: Collection[Path] = ()) -> Project:
+def open_project(matrix: Matrix, outputs: Collection[Path] = (), *, for_shell: bool = False) -> Project:
     settings, pin = matrix.settings, matrix.lock.source
     if pin and pin.request != source_request(matrix):
         cause = "the lock is stale: it pins the sources of another `project`"
@@ -46,6 +46,9 @@ def open_project(matrix: Matrix, outputs: Collection[Path] = ()) -> Project:
         source = open_source(settings.project, matrix.folder, pinned=pin.revision if pin else None, outputs=outputs)
     with _placed(matrix.place("build", "patches")):
         source = patched(source, [matrix.folder / patch for patch in settings.build.patches])
+    # Code that compiles itself when it runs has no package.
+    if for_shell and settings.subdirectory == (".",) and "." not in source.package_folders():
+        return Project(matrix, source, ())
     places = (matrix.place("subdirectory", index) for index in range(len(settings.subdirectory)))
     return Project(matrix, source, tuple(map(source.package, settings.subdirectory, places)))
 

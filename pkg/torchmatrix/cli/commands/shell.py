@@ -49,5 +49,5 @@ def shell(
                 raise BadInput(f"a shell is for one combination, and {len(chosen)} are selected", fix)
             engines = options.engine_options(engine, base_image, pull, setup_network, image_cache, push_images)
             environments = Environments(engines, progress, locked=locked)
-            ready = combination_shell(open_project(matrix), chosen[0], environments, progress)
+            ready = combination_shell(open_project(matrix, for_shell=True), chosen[0], environments, progress)
     raise typer.Exit(ready.enter(context.obj, plain=plain))
