@@ -24,6 +24,14 @@ void launch(const Gpu& gpu, void (*kernel)(Parameters...), const LaunchShape& sh
   kernel<<<blocks, shape.threads, shape.shared_bytes, gpu.stream>>>(arguments...);
 }
 
+// The architecture that the code this GPU runs was compiled for, as 86 for sm_86. Under PTX it is older than the GPU.
+template <class... Parameters>
+int compiled_architecture(void (*kernel)(Parameters...)) {
+  cudaFuncAttributes attributes = {};
+  cudaFuncGetAttributes(&attributes, kernel);
+  return attributes.ptxVersion;
+}
+
 // Calls `body` with a value of the element type that `dtype` names.
 template <class Body>
 void with_dtype(Dtype dtype, Body body) {
@@ -36,7 +44,9 @@ void with_dtype(Dtype dtype, Body body) {
 
 inline int size_of(Dtype dtype) { return dtype == Dtype::kFloat ? 4 : 2; }
 
-inline bool is_aligned(const void* pointer, int bytes) { return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0; }
+inline bool is_aligned(const void* pointer, int bytes) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
+}
 
 // The smallest power of two that is at least `value`, within [low, high].
 inline int power_of_two(Index value, int low, int high) {

@@ -8,11 +8,11 @@
 
 namespace tmops {
 
-inline LaunchShape line_shape(const Gpu& gpu, const Lines& lines) {
+inline LaunchShape line_shape(const Gpu& gpu, const Lines& lines, int most_lanes = kMaxLineThreads) {
   if (lines.inner == 1) {
     // Short rows get a few lanes more than they need, so that a warp's loads still fall in few cache lines.
     const int fewest = power_of_two(lines.length / 4, 1, 4);
-    const int lanes = power_of_two(ceil_div(lines.length, kRowDepth), fewest, kMaxLineThreads);
+    const int lanes = power_of_two(ceil_div(lines.length, kRowDepth), fewest, most_lanes);
     const int rows = lanes > kWarp ? 1 : 256 / lanes;
     return {ceil_div(lines.count, rows), dim3(lanes, rows)};
   }

@@ -40,6 +40,11 @@ class LineWalker {
   // Says that the line's values will not be used. Columns share cache lines with their neighbours and save nothing.
   TM_DEVICE void skip_reading() { reading_ = !Rows; }
 
+  // Starts the loads that `write` needs first. A scan leaves them there too.
+  TM_DEVICE void hold_last() {
+    if (last() >= 0) fetch(last());
+  }
+
   template <class Visit>
   TM_DEVICE void scan(Visit visit) {
     each_edge([&](int index, float first, float second) { visit(index, first, second); });
@@ -53,21 +58,21 @@ class LineWalker {
     }
   }
 
-  // Runs backwards. After a scan, the last loads are still in registers and the ones before are the likeliest to be
-  // cached, so a short line is read only once.
+  // Follows a scan or hold_last, and runs backwards: the last loads are still in registers and the ones before are the
+  // likeliest to be cached, so a short line is read only once.
   template <class Compute>
-  TM_DEVICE void write(T* output, bool after_scan, Compute compute) {
+  TM_DEVICE void write(T* output, Compute compute) {
     output += start_;
-    const int step = kDepth * lanes();
-    const int last = lane() + ((packs_ - 1 - lane()) & -step);
 #pragma unroll 1
-    for (int pack = last; pack >= 0; pack -= step) {
-      if (!after_scan || pack != last) fetch(pack);
+    for (int pack = last(); pack >= 0; pack -= kDepth * lanes()) {
+      if (pack != last()) fetch(pack);
+      T* to = output + (head_ + pack * kWidth) * stride_;
       each_held(pack, [&](int index, const Pack<T, kWidth>& first, const Pack<T, kWidth>& second) {
         Pack<float, kWidth> results;
 #pragma unroll
         for (int i = 0; i < kWidth; ++i) results.at[i] = compute(index + i, widen(first.at[i]), widen(second.at[i]));
-        store_floats(output + index * stride_, results);
+        store_floats(to, results);
+        to += distance();
       });
     }
     each_edge([&](int index, float first, float second) { output[index] = narrow<T>(compute(index, first, second)); });
@@ -95,13 +100,17 @@ class LineWalker {
   TM_DEVICE int lane() const { return Rows ? threadIdx.x : threadIdx.y; }
   TM_DEVICE int lanes() const { return Rows ? blockDim.x : blockDim.y; }
 
+  TM_DEVICE Index distance() const { return lanes() * kWidth * stride_; }  // between one thread's packs
+  TM_DEVICE int last() const { return lane() + ((packs_ - 1 - lane()) & -(kDepth * lanes())); }
+
   TM_DEVICE void fetch(int first_pack) {
 #pragma unroll
-    for (int d = 0; d < kDepth; ++d) {
-      const int pack = first_pack + d * lanes();
-      if (pack >= packs_ || !reading_) continue;
+    for (int i = 0; i < Inputs; ++i) {
+      const T* from = inputs_[i] + (head_ + first_pack * kWidth) * stride_;
 #pragma unroll
-      for (int i = 0; i < Inputs; ++i) held_[i][d] = load_pack<kWidth>(inputs_[i] + (head_ + pack * kWidth) * stride_);
+      for (int d = 0; d < kDepth; ++d, from += distance()) {
+        if (reading_ && first_pack + d * lanes() < packs_) held_[i][d] = load_pack<kWidth>(from);
+      }
     }
   }
 
@@ -116,9 +125,8 @@ class LineWalker {
 
   template <class Body>
   TM_DEVICE void each_edge(Body body) const {
-    if (!Rows) return;
 #pragma unroll 1
-    for (int edge = lane(); edge < length_ - packs_ * kWidth; edge += lanes()) {
+    for (int edge = lane(); Rows && edge < length_ - packs_ * kWidth; edge += lanes()) {
       const int index = edge < head_ ? edge : edge + packs_ * kWidth;
       body(index, widen(inputs_[0][index]), widen(inputs_[Inputs - 1][index]));
     }

@@ -66,6 +66,11 @@ TM_DEVICE float load(const AnyArray& array, Index at) { return load_floats<1>(ar
 
 TM_DEVICE void store(const AnyArray& array, Index at, float value) { store_floats(array, at, Pack<float, 1>{{value}}); }
 
+TM_DEVICE float rounded_to(Dtype dtype, float value) {
+  if (dtype == Dtype::kFloat) return value;
+  return dtype == Dtype::kHalf ? widen(narrow<Half>(value)) : widen(narrow<BFloat16>(value));
+}
+
 TM_DEVICE float not_a_number() { return __uint_as_float(0x7fffffff); }
 
 }  // namespace tmops

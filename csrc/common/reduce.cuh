@@ -19,7 +19,6 @@ struct Max {
 // Reduces each run of `lanes` neighbours, a power of two.
 template <class Op>
 TM_DEVICE float warp_reduce(float value, Op op, int lanes = kWarp) {
-#pragma unroll 1
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
     value = op(value, __shfl_xor_sync(kWholeWarp, value, distance));
   }
@@ -37,6 +36,40 @@ TM_DEVICE float block_reduce(float value, Op op) {
   if (thread % kWarp == 0) of_warp[thread / kWarp] = value;
   __syncthreads();
   return warp_reduce(of_warp[thread & (warps - 1)], op, warps);
+}
+
+// Sums 8 values across a warp in 9 shuffles instead of 40: in the first rounds a lane hands over half of what it still
+// holds. Lane i gets the sum of values[i % 8].
+TM_DEVICE float warp_sums(const float (&values)[8], int lane) {
+  const auto halve = [lane](float low, float high, int distance) {
+    const bool upper = lane & distance;
+    return (upper ? high : low) + __shfl_xor_sync(kWholeWarp, upper ? low : high, distance);
+  };
+  const float even = halve(halve(values[0], values[4], 4), halve(values[2], values[6], 4), 2);
+  const float odd = halve(halve(values[1], values[5], 4), halve(values[3], values[7], 4), 2);
+  float total = halve(even, odd, 1);
+  total += __shfl_xor_sync(kWholeWarp, total, 8);
+  return total + __shfl_xor_sync(kWholeWarp, total, 16);
+}
+
+// Adds partial results that blocks of an earlier kernel left `stride` apart. In a block of kWarp by kSlabLanes threads,
+// each column sums from its own `first`, which may be null.
+constexpr int kSlabLanes = 8;
+
+TM_DEVICE float sum_slabs(const float* first, Index stride, Index slabs) {
+  __shared__ float of_lane[kSlabLanes][kWarp];
+  float total = 0.f;
+  if (first) {
+#pragma unroll 4
+    for (Index slab = threadIdx.y; slab < slabs; slab += kSlabLanes) total += first[slab * stride];
+  }
+  __syncthreads();  // an earlier call may still be reading
+  of_lane[threadIdx.y][threadIdx.x] = total;
+  __syncthreads();
+  total = 0.f;
+#pragma unroll
+  for (int lane = 0; lane < kSlabLanes; ++lane) total += of_lane[lane][threadIdx.x];
+  return total;
 }
 
 }  // namespace tmops

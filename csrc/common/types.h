@@ -29,4 +29,9 @@ struct Lines {
   int length;
 };
 
+// One image of a contiguous [N, C, H, W] array.
+struct Planes {
+  int channels, height, width;
+};
+
 }  // namespace tmops

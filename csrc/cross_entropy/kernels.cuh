@@ -7,65 +7,6 @@
 
 namespace tmops {
 
-using Normaliser = Pack<float, 2>;
-
-// The normaliser is (max z, log sum e^(z - max)). Added into one number, large logits would swallow the second.
-struct ExponentialLoss {
-  template <class Walker>
-  static TM_DEVICE float loss(const LossProblem& problem, Walker& walker, float labelled, Normaliser& normaliser) {
-    const float per_class = 1.f / problem.lines.length;
-    float peak = -3.402823466e38f, total = 0.f, mean = 0.f;
-    walker.scan([&](int, float z, float) {
-      // One exponential serves both cases: a new peak shrinks the total, anything else adds to it.
-      const float ratio = fast_exp(-fabsf(z - peak));
-      total = z > peak ? fmaf(total, ratio, 1.f) : total + ratio;
-      peak = fmaxf(peak, z);
-      mean = fmaf(z, per_class, mean);
-    });
-    const float top = walker.combine(peak, Max());
-    const float log_total = logf(walker.combine(total * fast_exp(peak - top), Sum()));
-    normaliser = {{top, log_total}};
-    const float loss = problem.confidence * (top - labelled + log_total);
-    if (problem.smoothing == 0.f) return loss;  // a logit of -inf must not give 0 * inf
-    return loss + problem.smoothing * (top - walker.combine(mean, Sum()) + log_total);
-  }
-
-  template <class Walker, class T>
-  static TM_DEVICE void gradient(const LossProblem& problem, Walker& walker, int label, Normaliser normaliser,
-                                 float scale, bool ignored, T* output) {
-    const float mass = scale * (problem.confidence + problem.smoothing);
-    const float on_others = scale * problem.smoothing / problem.lines.length;
-    const float on_label = on_others + scale * problem.confidence;
-    walker.write(output, false, [&](int index, float z, float) {
-      const float probability = fast_exp(z - normaliser.at[0] - normaliser.at[1]);
-      return ignored ? 0.f : fmaf(mass, probability, index == label ? -on_label : -on_others);
-    });
-  }
-};
-
-// The normaliser is (1 / sum f(z), 1 / f(z at the label)).
-struct TaylorLoss {
-  template <class Walker>
-  static TM_DEVICE float loss(const LossProblem& problem, Walker& walker, float labelled, Normaliser& normaliser) {
-    float total = 0.f;
-    walker.scan([&](int, float z, float) { total += Series(z, problem.taylor_order).value; });
-    total = walker.combine(total, Sum());
-    normaliser = {{fast_reciprocal(total), fast_reciprocal(Series(labelled, problem.taylor_order).value)}};
-    return logf(total * normaliser.at[1]);
-  }
-
-  template <class Walker, class T>
-  static TM_DEVICE void gradient(const LossProblem& problem, Walker& walker, int label, Normaliser normaliser,
-                                 float scale, bool ignored, T* output) {
-    const float on_others = scale * normaliser.at[0];
-    const float on_label = scale * (normaliser.at[0] - normaliser.at[1]);
-    walker.write(output, false, [&](int index, float z, float) {
-      const float slope = Series(z, problem.taylor_order).slope;
-      return ignored ? 0.f : slope * (index == label ? on_label : on_others);
-    });
-  }
-};
-
 // A label that is neither a class nor ignored turns its loss and gradient into NaN. Raising would need the host to
 // wait, and a device assertion would end the process.
 struct Label {
@@ -80,6 +21,70 @@ struct Label {
     index = static_cast<int>(label);
     if (ignored) walker.skip_reading();
   }
+
+  template <class Walker>
+  TM_DEVICE float logit(const Walker& walker) const {
+    return valid ? walker.element(index) : not_a_number();
+  }
+};
+
+using Normaliser = Pack<float, 2>;
+
+// The normaliser is (max z, log sum e^(z - max)). Added into one number, large logits would swallow the second.
+struct ExponentialLoss {
+  template <class Walker>
+  static TM_DEVICE float loss(const LossProblem& problem, Walker& walker, const Label& label, Normaliser& normaliser) {
+    const float per_class = fast_reciprocal(problem.lines.length);
+    float peak = -3.402823466e38f, total = 0.f, mean = 0.f;
+    walker.scan([&](int, float z, float) {
+      // One exponential serves both cases: a new peak shrinks the total, anything else adds to it.
+      const float ratio = fast_exp(-fabsf(z - peak));
+      total = z > peak ? fmaf(total, ratio, 1.f) : total + ratio;
+      peak = fmaxf(peak, z);
+      mean = fmaf(z, per_class, mean);
+    });
+    const float top = walker.combine(peak, Max());
+    const float log_total = logf(walker.combine(total * fast_exp(peak - top), Sum()));
+    normaliser = {{top, log_total}};
+    const float loss = problem.confidence * (top - label.logit(walker) + log_total);
+    if (problem.smoothing == 0.f) return loss;  // a logit of -inf must not give 0 * inf
+    return loss + problem.smoothing * (top - walker.combine(mean, Sum()) + log_total);
+  }
+
+  template <class Walker, class T>
+  static TM_DEVICE void gradient(const LossProblem& problem, Walker& walker, const Label& label, Normaliser normaliser,
+                                 float scale, T* output) {
+    const float mass = scale * (problem.confidence + problem.smoothing);
+    const float on_others = scale * problem.smoothing * fast_reciprocal(problem.lines.length);
+    const float on_label = on_others + scale * problem.confidence;
+    walker.write(output, [&](int index, float z, float) {
+      const float probability = fast_exp(z - normaliser.at[0] - normaliser.at[1]);
+      return label.ignored ? 0.f : fmaf(mass, probability, index == label.index ? -on_label : -on_others);
+    });
+  }
+};
+
+// The normaliser is (1 / sum f(z), 1 / f(z at the label)).
+struct TaylorLoss {
+  template <class Walker>
+  static TM_DEVICE float loss(const LossProblem& problem, Walker& walker, const Label& label, Normaliser& normaliser) {
+    float total = 0.f;
+    walker.scan([&](int, float z, float) { total += Series(z, problem.taylor_order).value; });
+    total = walker.combine(total, Sum());
+    normaliser = {{fast_reciprocal(total), fast_reciprocal(Series(label.logit(walker), problem.taylor_order).value)}};
+    return logf(total * normaliser.at[1]);
+  }
+
+  template <class Walker, class T>
+  static TM_DEVICE void gradient(const LossProblem& problem, Walker& walker, const Label& label, Normaliser normaliser,
+                                 float scale, T* output) {
+    const float on_others = scale * normaliser.at[0];
+    const float on_label = scale * (normaliser.at[0] - normaliser.at[1]);
+    walker.write(output, [&](int index, float z, float) {
+      const float slope = Series(z, problem.taylor_order).slope;
+      return label.ignored ? 0.f : slope * (index == label.index ? on_label : on_others);
+    });
+  }
 };
 
 // `output` takes each line's loss, or with a reduction each block's (loss, lines counted).
@@ -88,7 +93,7 @@ __global__ void __launch_bounds__(kMaxLineThreads) loss_kernel(LossProblem probl
   LineWalker<T, Rows> walker(problem.lines, blockIdx.x, static_cast<const T*>(problem.logits.data));
   const Label label(problem, walker);
   Normaliser normaliser;
-  float loss = Loss::loss(problem, walker, label.valid ? walker.element(label.index) : not_a_number(), normaliser);
+  float loss = Loss::loss(problem, walker, label, normaliser);
   const bool counts = walker.leads() && !label.ignored;
   if (!counts) loss = 0.f;
   if (walker.leads()) store_pack(problem.normalisers + 2 * walker.line(), normaliser);
@@ -122,11 +127,13 @@ __global__ void __launch_bounds__(kMaxLineThreads)
   // Last lines first: the forward has only just read them, so they are still in L2.
   LineWalker<T, Rows> walker(problem.lines, gridDim.x - 1 - blockIdx.x, static_cast<const T*>(problem.logits.data));
   if (!walker.exists()) return;
+  if (!Rows) walker.hold_last();  // columns read whatever their label, so they need not wait for it
   const Label label(problem, walker);
+  if (Rows) walker.hold_last();
   float scale = grad[problem.reduction == Reduction::kNone ? walker.line() : 0];
-  if (problem.reduction == Reduction::kMean) scale /= *problem.counted;
-  Loss::gradient(problem, walker, label.index, load_pack<2>(problem.normalisers + 2 * walker.line()),
-                 label.valid ? scale : not_a_number(), label.ignored, grad_logits);
+  if (problem.reduction == Reduction::kMean) scale *= fast_reciprocal(*problem.counted);
+  Loss::gradient(problem, walker, label, load_pack<2>(problem.normalisers + 2 * walker.line()),
+                 label.valid ? scale : not_a_number(), grad_logits);
 }
 
 }  // namespace tmops

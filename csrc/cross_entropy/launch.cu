@@ -5,12 +5,22 @@
 
 namespace tmops {
 
+namespace {
+
+// Every thread of a row ends with four reductions. Once there are rows enough to fill the GPU, fewer threads are
+// faster.
+LaunchShape forward_shape(const Gpu& gpu, const Lines& lines) {
+  return line_shape(gpu, lines, lines.count >= 16 * gpu.multiprocessors ? 128 : kMaxLineThreads);
+}
+
+}  // namespace
+
 Index cross_entropy_workspace_floats(const Gpu& gpu, const LossProblem& problem) {
-  return problem.reduction == Reduction::kNone ? 0 : 2 * line_shape(gpu, problem.lines).blocks;
+  return problem.reduction == Reduction::kNone ? 0 : 2 * forward_shape(gpu, problem.lines).blocks;
 }
 
 void cross_entropy(const Gpu& gpu, const LossProblem& problem, float* workspace, float* loss) {
-  const LaunchShape shape = line_shape(gpu, problem.lines);
+  const LaunchShape shape = forward_shape(gpu, problem.lines);
   const bool reduces = problem.reduction != Reduction::kNone;
   with_line_layout(problem.logits.dtype, problem.lines, [&](auto element, auto rows) {
     using T = decltype(element);

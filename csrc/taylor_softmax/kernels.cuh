@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(kMaxLineThreads)
   float total = 0.f;
   walker.scan([&](int, float x, float) { total += Series(x, order).value; });
   const float scale = 1.f / walker.combine(total, Sum());
-  walker.write(output, true, [&](int, float x, float) {
+  walker.write(output, [&](int, float x, float) {
     const float y = Series(x, order).value * scale;
     return log ? __logf(y) : y;
   });
@@ -23,7 +23,8 @@ template <class T, bool Rows>
 __global__ void __launch_bounds__(kMaxLineThreads)
     taylor_softmax_backward_kernel(Lines lines, const T* __restrict__ input, const T* __restrict__ grad, int order,
                                    bool log, T* __restrict__ grad_input) {
-  LineWalker<T, Rows, 2> walker(lines, blockIdx.x, input, grad);
+  // Last lines first: if the forward was recent, they are still in L2.
+  LineWalker<T, Rows, 2> walker(lines, gridDim.x - 1 - blockIdx.x, input, grad);
   float total = 0.f, weighted = 0.f;
   walker.scan([&](int, float x, float g) {
     const float value = Series(x, order).value;
@@ -32,7 +33,7 @@ __global__ void __launch_bounds__(kMaxLineThreads)
   });
   const float scale = 1.f / walker.combine(total, Sum());
   const float mean = walker.combine(weighted, Sum()) * scale;
-  walker.write(grad_input, true, [&](int, float x, float g) {
+  walker.write(grad_input, [&](int, float x, float g) {
     const Series series(x, order);
     return series.slope * (log ? g * fast_reciprocal(series.value) - mean : (g - mean) * scale);
   });

@@ -62,7 +62,7 @@ setup(
     ext_modules=[
         cpp_extension.CUDAExtension(
             f"torchmatrix_ops.{LIBRARY}",
-            sources("*/*.cu", "*/*.cpp"),
+            sources("*/*.cu", "library.cpp"),
             depends=sources("*/*.h", "*/*.cuh"),
             extra_compile_args={
                 "cxx": ["-O1", "-g0", "-fvisibility=hidden"],  # bindings only check arguments; -O1 compiles sooner

@@ -8,6 +8,7 @@ from typing import Sequence
 import torch
 
 _KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+_INTEGERS = (int, numbers.Integral, getattr(torch, "SymInt", int))  # a size is symbolic while it is being traced
 
 
 def check_tensor(name: str, tensor: object, beside: torch.Tensor | None = None) -> None:
@@ -38,5 +39,5 @@ def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
 
 
 def check_integer(name: str, value: int, low: int, high: int = 2**30) -> None:
-    if not isinstance(value, (int, numbers.Integral)) or not low <= value <= high:
+    if not isinstance(value, _INTEGERS) or not low <= value <= high:
         raise ValueError(f"{name} must be an integer from {low} to {high}, not {value!r}")

@@ -14,12 +14,12 @@ Operator = Callable[..., Any]
 _HAS_REGISTRY = hasattr(getattr(torch, "library", None), "register_autograd")
 
 
-def differentiable(name: str, shapes: Operator, backward_shapes: Operator, *, selective: bool = False) -> Operator:
+def differentiable(name: str, shapes: Operator, *, leading: int = 1) -> Operator:
     """Return the operator `name`, with its gradient.
 
     The twin takes the gradient of the first output, the operator's arguments, then its other outputs. It returns the
-    gradients of the leading arguments. A `selective` twin serves two of them, and is told at the end which are needed.
-    `shapes` and `backward_shapes` make empty results, for tracing.
+    gradients of the `leading` arguments; if there are several, it is told at the end which of them are needed.
+    `shapes` makes the operator's results, empty, for tracing.
     """
 
     def refuse(ctx: Any, *grads: torch.Tensor) -> None:
@@ -27,6 +27,11 @@ def differentiable(name: str, shapes: Operator, backward_shapes: Operator, *, se
             f"torchmatrix_ops has no second derivative for {name} on CUDA. Detach the first gradient, or write this "
             "step with torch's own operators."
         )
+
+    def backward_shapes(grad: torch.Tensor, *values: Any) -> Any:
+        if leading == 1:
+            return values[0].new_empty(values[0].shape)
+        return tuple(value.new_empty(value.shape if need else 0) for value, need in zip(values, values[-leading:]))
 
     twin = _attach(f"{name}_backward", backward_shapes, lambda ctx, inputs, output: None, refuse)
 
@@ -43,8 +48,8 @@ def differentiable(name: str, shapes: Operator, backward_shapes: Operator, *, se
         grads: list[torch.Tensor | None] = []
         if grad is not None:
             values = [other if tensor is None else tensor for tensor, other in zip(ctx.saved_tensors, ctx.constants)]
-            if selective:
-                needed = ctx.needs_input_grad[:2]
+            if leading > 1:
+                needed = ctx.needs_input_grad[:leading]
                 grads = [result if need else None for result, need in zip(twin(grad, *values, *needed), needed)]
             else:
                 grads = [twin(grad, *values)]

@@ -20,7 +20,7 @@ def _shapes(input: Tensor, target: Tensor, ignore_index: int, reduction: int, *r
     return tuple(input.new_empty(shape, dtype=torch.float32) for shape in shapes)
 
 
-_kernel = differentiable("cross_entropy", _shapes, lambda grad, input, *rest: input.new_empty(input.shape))
+_kernel = differentiable("cross_entropy", _shapes)
 
 
 def _reference(

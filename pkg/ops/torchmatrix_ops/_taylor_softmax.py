@@ -11,11 +11,7 @@ from ._library import runs_kernel
 from ._lines import as_lines, axis_is_innermost
 from ._precision import float32_under_autocast, widened
 
-_kernel = differentiable(
-    "taylor_softmax",
-    lambda input, order, log: input.new_empty(input.shape),
-    lambda grad, input, order, log: input.new_empty(input.shape),
-)
+_kernel = differentiable("taylor_softmax", lambda input, order, log: input.new_empty(input.shape))
 
 
 def check_order(order: int) -> None:

@@ -1,9 +1,10 @@
-#include "../common/binding.h"
+#pragma once
 
+#include "../common/call.h"
 #include "launch.h"
 
 namespace tmops {
-namespace {
+namespace cross_entropy_binding {
 
 // The arguments that both directions share, checked and kept alive.
 struct Arguments {
@@ -25,7 +26,9 @@ struct Arguments {
     problem.smoothing = smoothing;
   }
 
-  at::IntArrayRef loss_shape() const { return problem.reduction == Reduction::kNone ? labels.sizes() : at::IntArrayRef(); }
+  at::IntArrayRef loss_shape() const {
+    return problem.reduction == Reduction::kNone ? labels.sizes() : at::IntArrayRef();
+  }
 };
 
 std::tuple<Tensor, Tensor, Tensor> forward(const Tensor& input, const Tensor& target, int64_t ignore_index,
@@ -38,9 +41,9 @@ std::tuple<Tensor, Tensor, Tensor> forward(const Tensor& input, const Tensor& ta
   Tensor normalisers = new_floats(input, {problem.lines.count, 2});
   Tensor counted = new_floats(input, {problem.reduction == Reduction::kNone ? 0 : 1});
   Tensor workspace = new_floats(input, {cross_entropy_workspace_floats(call.gpu(), problem)});
-  problem.normalisers = normalisers.data_ptr<float>();
-  problem.counted = counted.data_ptr<float>();
-  cross_entropy(call.gpu(), problem, workspace.data_ptr<float>(), loss.data_ptr<float>());
+  problem.normalisers = floats(normalisers);
+  problem.counted = floats(counted);
+  cross_entropy(call.gpu(), problem, floats(workspace), floats(loss));
   call.check_launches();
   return std::make_tuple(loss, normalisers, counted);
 }
@@ -54,24 +57,24 @@ Tensor backward(const Tensor& grad, const Tensor& input, const Tensor& target, i
   const Tensor g = call.dense("grad", grad, arguments.loss_shape(), at::kFloat);
   const Tensor saved = aligned(call.dense("normalisers", normalisers, {problem.lines.count, 2}, at::kFloat));
   const Tensor count = call.dense("counted", counted, {problem.reduction == Reduction::kNone ? 0 : 1}, at::kFloat);
-  problem.normalisers = saved.data_ptr<float>();
-  problem.counted = count.data_ptr<float>();
+  problem.normalisers = floats(saved);
+  problem.counted = floats(count);
   Tensor grad_input = input.new_empty(input.sizes());
-  cross_entropy_backward(call.gpu(), problem, g.data_ptr<float>(), grad_input.data_ptr());
+  cross_entropy_backward(call.gpu(), problem, floats(g), grad_input.data_ptr());
   call.check_launches();
   return grad_input;
 }
 
-}  // namespace
-
 // The input is [outer, classes, inner] and the target [outer, inner]. Reductions are numbered as in at::Reduction.
-TORCH_LIBRARY_FRAGMENT(torchmatrix_ops, library) {
+void define_operators(torch::Library& library) {
   const std::string arguments =
       "Tensor input, Tensor target, int ignore_index, int reduction, int taylor_order, float confidence, "
       "float smoothing";
   define(library, "cross_entropy(" + arguments + ") -> (Tensor, Tensor, Tensor)", TORCH_FN(forward));
-  define(library, "cross_entropy_backward(Tensor grad, " + arguments + ", Tensor normalisers, Tensor counted) -> Tensor",
+  define(library,
+         "cross_entropy_backward(Tensor grad, " + arguments + ", Tensor normalisers, Tensor counted) -> Tensor",
          TORCH_FN(backward));
 }
 
+}  // namespace cross_entropy_binding
 }  // namespace tmops

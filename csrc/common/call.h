@@ -4,6 +4,7 @@
 // calls torch.ops or the C++ dispatcher directly.
 #pragma once
 
+#include <ATen/Context.h>
 #include <ATen/core/Tensor.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
@@ -12,6 +13,7 @@
 
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "gpu.h"
 
@@ -66,7 +68,18 @@ class Call {
     const auto type = tensor.scalar_type();
     require(type == at::kFloat || type == at::kHalf || type == at::kBFloat16,
             "takes float32, float16 or bfloat16, not ", type);
-    return {tensor.data_ptr(), type == at::kFloat ? Dtype::kFloat : type == at::kHalf ? Dtype::kHalf : Dtype::kBFloat16};
+    const Dtype dtype = type == at::kFloat ? Dtype::kFloat : type == at::kHalf ? Dtype::kHalf : Dtype::kBFloat16;
+    return {tensor.numel() ? tensor.data_ptr() : nullptr, dtype};
+  }
+
+  // A contiguous [N, C, H, W] tensor. Kernels index within one plane in 32 bits, and place its pixels in fp32.
+  Planes planes(const Tensor& tensor) const { return planes(tensor.size(1), tensor.size(2), tensor.size(3)); }
+
+  Planes planes(int64_t channels, int64_t height, int64_t width) const {
+    const Planes result = {bounded("the number of channels", channels, 0, 1 << 30),
+                           bounded("the height", height, 0, 1 << 23), bounded("the width", width, 0, 1 << 23)};
+    bounded("height * width", height * width, 0, 1 << 30);
+    return result;
   }
 
   // Lines along the middle axis of a three-dimensional tensor.
@@ -85,7 +98,8 @@ class Call {
 
  private:
   static c10::Device cuda_device(const char* name, const Tensor& tensor) {
-    TORCH_CHECK(tensor.is_cuda(), "torchmatrix_ops::", name, ": every tensor must be on one GPU, not ", tensor.device());
+    TORCH_CHECK(tensor.is_cuda(), "torchmatrix_ops::", name, ": every tensor must be on one GPU, not ",
+                tensor.device());
     return tensor.device();
   }
 
@@ -103,6 +117,13 @@ class Call {
 
 inline Tensor new_floats(const Tensor& beside, at::IntArrayRef shape) {
   return beside.new_empty(shape, beside.options().dtype(at::kFloat));
+}
+
+inline float* floats(const Tensor& tensor) { return tensor.numel() ? tensor.data_ptr<float>() : nullptr; }
+
+// A gradient that is not needed is returned with no elements, so that its array is null.
+inline Tensor new_gradient(const Tensor& of, bool needed) {
+  return needed ? of.new_empty(of.sizes()) : of.new_empty({0});
 }
 
 // For kernels that move 16 bytes at a time: copies a view that starts in the middle of such a unit.

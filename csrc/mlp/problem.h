@@ -1,0 +1,17 @@
+#pragma once
+
+#include "../common/types.h"
+
+namespace tmops {
+
+enum class Activation { kNone, kRelu, kExponential, kSigmoid, kSquareplus, kSoftplus };
+
+// Layers are numbered from 0 to `hidden`; the last has no activation.
+struct MlpProblem {
+  Index batch;
+  int inputs, width, hidden, outputs;
+  Activation activation;
+  AnyArray input, weights;  // every other array with a row for each input has the input's type
+};
+
+}  // namespace tmops

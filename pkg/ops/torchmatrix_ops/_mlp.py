@@ -1,0 +1,124 @@
+"""A small MLP without biases, as one kernel in each direction."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import torch
+from torch import Tensor
+
+from ._arguments import check_choice, check_floats, check_integer, check_shape
+from ._autograd import differentiable
+from ._library import runs_kernel
+from ._precision import autocast_dtype, widened
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {  # in the library's order
+    "none": lambda a: a,
+    "relu": torch.relu,
+    "exponential": torch.exp,
+    "sigmoid": torch.sigmoid,
+    "squareplus": lambda a: (a + (a * a + 0.04).sqrt()) / 2,
+    "softplus": lambda a: torch.nn.functional.softplus(a, beta=10),
+}
+_NAMES = tuple(_ACTIVATIONS)
+
+_kernel = differentiable(
+    "fused_mlp", lambda input, weights, outputs, *rest: input.new_empty((input.shape[0], outputs)), leading=2
+)
+
+
+def _matrices(
+    inputs: int, outputs: int, width: int, hidden: int, activation: str, convention: str
+) -> list[tuple[int, int]]:
+    """Checks a network's description, and returns the shape of each of its matrices."""
+    check_integer("input_dim", inputs, 1, 4096)
+    check_integer("output_dim", outputs, 1, 4096)
+    check_integer("hidden_dim", width, 1, 256)
+    check_integer("num_layers", hidden, 1, 64)
+    check_choice("activation", activation, _NAMES)
+    check_choice("convention", convention, ("torch", "tiny-cuda-nn"))
+    if convention == "tiny-cuda-nn":
+        inputs = (inputs + 15) // 16 * 16
+    return [(width, inputs), *[(width, width)] * (hidden - 1), ((outputs + 15) // 16 * 16, width)]
+
+
+def _reference(rows: Tensor, weights: Tensor, shapes: list[tuple[int, int]], outputs: int, activation: str) -> Tensor:
+    # The weights' gradient is summed in full precision, though their values are rounded.
+    weights = widened(weights)
+    weights = (weights + (weights.to(rows.dtype) - weights).detach()).to(widened(rows).dtype)
+    *hidden, last = (part.view(shape) for part, shape in zip(torch.split(weights, [a * b for a, b in shapes]), shapes))
+    for matrix in hidden:
+        rows = _ACTIVATIONS[activation](widened((widened(rows) @ matrix.t()).to(rows.dtype))).to(rows.dtype)
+    return (widened(rows) @ last[:outputs].t()).to(rows.dtype)
+
+
+def fused_mlp(
+    input: Tensor,
+    weights: Tensor,
+    output_dim: int,
+    hidden_dim: int = 64,
+    num_layers: int = 2,
+    activation: str = "relu",
+    *,
+    convention: str = "torch",
+) -> Tensor:
+    """Takes `input` [..., I] through `num_layers` hidden layers and a linear one, to [..., output_dim].
+
+    `weights` is flat: each layer's [outputs, inputs] matrix in turn, the last with its rows rounded up to a multiple
+    of 16. It may be float32 beside a 16-bit input; the input's type, or autocast's, is the one computed in. With
+    `convention="tiny-cuda-nn"` the input is first padded with ones to a multiple of 16.
+    """
+    check_floats("input", input)
+    check_floats("weights", weights, input)
+    check_shape("input", input, *input.shape[:-1], "I")
+    shapes = _matrices(input.shape[-1], output_dim, hidden_dim, num_layers, activation, convention)
+    check_shape("weights", weights, sum([rows * columns for rows, columns in shapes]))
+
+    rows = input.reshape(-1, input.shape[-1]).to(autocast_dtype(input) or input.dtype)
+    if shapes[0][1] != rows.shape[1]:
+        rows = torch.nn.functional.pad(rows, [0, shapes[0][1] - rows.shape[1]], value=1.0)
+    output: Tensor
+    if runs_kernel(rows):
+        output = _kernel(rows, weights, output_dim, hidden_dim, num_layers, _NAMES.index(activation))
+    else:
+        output = _reference(rows, weights, shapes, output_dim, activation)
+    return output.view(*input.shape[:-1], output_dim)
+
+
+class FusedMLP(torch.nn.Module):
+    """`fused_mlp` as a module, with the arguments and the checkpoints of torch-ngp's `FFMLP`."""
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        hidden_dim: int = 64,
+        num_layers: int = 2,
+        activation: str = "relu",
+        *,
+        convention: str = "torch",
+    ) -> None:
+        super().__init__()
+        shapes = _matrices(input_dim, output_dim, hidden_dim, num_layers, activation, convention)
+        self.input_dim, self.output_dim, self.hidden_dim, self.num_layers = (
+            input_dim,
+            output_dim,
+            hidden_dim,
+            num_layers,
+        )
+        self.activation, self.convention = activation, convention
+        self.weights = torch.nn.Parameter(torch.empty(sum(rows * columns for rows, columns in shapes)))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        limit = (3 / self.hidden_dim) ** 0.5
+        torch.nn.init.uniform_(self.weights, -limit, limit)
+
+    def forward(self, input: Tensor) -> Tensor:
+        check_floats("input", input)
+        check_shape("input", input, *input.shape[:-1], self.input_dim)
+        sizes = self.output_dim, self.hidden_dim, self.num_layers
+        return fused_mlp(input, self.weights, *sizes, self.activation, convention=self.convention)
+
+    def extra_repr(self) -> str:
+        return f"{self.input_dim}, {self.output_dim}, {self.hidden_dim}, {self.num_layers}, {self.activation!r}"
