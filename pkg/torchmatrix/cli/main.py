@@ -1,0 +1,77 @@
+"""The `torchmatrix` command: its subcommands, and how an error ends it."""
+
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from torchmatrix import __version__
+from torchmatrix.cli.output import error_fields, print_error, print_json
+from torchmatrix.errors import TorchmatrixError, as_failure
+
+_INTERRUPTED = 130
+_COMMANDS = (
+    *("init", "plan", "lock", "dockerfiles", "build", "test", "shell", "audit", "verify"),
+    *("publish", "install", "doctor", "explain", "ci", "clean", "schema"),
+)
+
+
+def _application(first_argument: str) -> typer.Typer:
+    """With the one command that is asked for, where that is plain."""
+    app = typer.Typer(
+        callback=_top,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
+        if find_spec(f"torchmatrix.cli.commands.{name}"):
+            app.command()(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"torchmatrix {__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Audited, tested wheels of any PyTorch CUDA extension, for every CUDA, torch and GPU combination."""
+
+
+def main() -> None:
+    arguments, command = sys.argv[1:], []
+    # The parser drops `--`, and could not tell `shell -- python` from `shell python`.
+    if arguments[:1] == ["shell"] and "--" in arguments:
+        arguments, command = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _application("".join(arguments[:1]))(arguments, prog_name="torchmatrix", obj=command)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("TORCHMATRIX_TRACEBACK"):
+            raise
+        failure = as_failure(error) if isinstance(error, TorchmatrixError | OSError) else _unexpected(error)
+        print_error(failure)
+        if "--json" in arguments:
+            print_json({"error": error_fields(failure)})
+        sys.exit(failure.exit_code)
+
+
+def _unexpected(error: Exception) -> TorchmatrixError:
+    fix = "This is a fault in torchmatrix. Run it again with TORCHMATRIX_TRACEBACK=1, and report what that prints."
+    return TorchmatrixError(f"{type(error).__name__}: {error}", fix)
