@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import torch
+
 from operators_suite import report
 from operators_suite.cases import CASES
 from operators_suite.measure import measure_case, measure_ceilings

@@ -10,9 +10,10 @@ import sys
 from typing import Any
 
 import torch
-import torchmatrix_ops as ops
 from sklearn.datasets import load_digits
 from torch import Tensor, nn
+
+import torchmatrix_ops as ops
 
 
 class UnfoldedAdder(torch.autograd.Function):

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torchmatrix_ops as ops
 from PIL import Image, ImageDraw
 from torch import Tensor
+
+import torchmatrix_ops as ops
 
 
 def load(path: Path | None) -> Tensor:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import torch
-import torchmatrix_ops as ops
 from torch import Tensor
+
+import torchmatrix_ops as ops
 
 from . import peers
 

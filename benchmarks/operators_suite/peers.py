@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-import torchmatrix_ops as ops
 from torch import Tensor
+
+import torchmatrix_ops as ops
 
 LIGER = "liger-kernel==0.8.7"
 

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 import torch
-import torchmatrix_ops  # importing it checks that it suits this torch
 from torch.utils import cpp_extension
+
+import torchmatrix_ops  # importing it checks that it suits this torch
 
 if cpp_extension.CUDA_HOME is None:
     sys.exit("No CUDA toolkit was found. Set CUDA_HOME.")

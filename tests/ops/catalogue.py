@@ -1,8 +1,9 @@
 """One small call of every operator, for the claims that hold of them all."""
 
 import torch
-import torchmatrix_ops as ops
 from comparison import random
+
+import torchmatrix_ops as ops
 
 LAYOUT = ops.HashGridLayout(3, 4, base_resolution=4, log2_hashmap_size=8)
 

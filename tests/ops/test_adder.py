@@ -1,8 +1,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
-import torchmatrix_ops as ops
 from comparison import assert_all_close, assert_close, grad_for, random, run
+
+import torchmatrix_ops as ops
 
 
 def definition(x, weight, bias, stride, padding):

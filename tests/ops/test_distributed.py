@@ -5,8 +5,9 @@ import sys
 
 import pytest
 import torch
-import torchmatrix_ops as ops
 from comparison import assert_close, random
+
+import torchmatrix_ops as ops
 
 
 class EveryOperator(torch.nn.Module):

@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 import torch
-import torchmatrix_ops as ops
 from catalogue import CALLS, call_of
 from comparison import TOLERANCE, TORCH, assert_all_close, assert_close, grad_for, run
+
+import torchmatrix_ops as ops
 
 needs_compiler = pytest.mark.skipif(TORCH < (2, 4), reason="custom operators compile from torch 2.4")
 

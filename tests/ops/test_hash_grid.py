@@ -3,8 +3,9 @@ import math
 
 import pytest
 import torch
-import torchmatrix_ops as ops
 from comparison import assert_close, assert_matches, random, run
+
+import torchmatrix_ops as ops
 
 PRIMES = [1, 2654435761, 805459861, 3674653429, 2097192037]
 

@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-import torchmatrix_ops as ops
 from comparison import TOLERANCE, assert_close, grad_for, random, run
+
+import torchmatrix_ops as ops
 
 pytestmark = [pytest.mark.gpu, pytest.mark.huge]
 

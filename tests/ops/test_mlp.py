@@ -3,8 +3,9 @@ import functools
 import pytest
 import torch
 import torch.nn.functional as F
-import torchmatrix_ops as ops
 from comparison import TOLERANCE, assert_close, assert_matches, random, run
+
+import torchmatrix_ops as ops
 
 ACTIVATIONS = {
     "none": lambda a: a,

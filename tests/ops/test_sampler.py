@@ -3,8 +3,9 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-import torchmatrix_ops as ops
 from comparison import assert_all_close, assert_close, assert_matches, random, run
+
+import torchmatrix_ops as ops
 
 # A float32 coordinate of 70 pixels is off by up to 1e-5 pixels, and neighbours in a noise image differ by its range.
 COORDINATES = 3e-5

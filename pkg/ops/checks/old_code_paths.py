@@ -20,8 +20,9 @@ import tempfile
 from pathlib import Path
 
 import torch
-import torchmatrix_ops
 from torch.utils import cpp_extension
+
+import torchmatrix_ops
 
 CSRC = Path(__file__).resolve().parents[3] / "csrc"
 CXX = os.environ.get("CXX", "g++")
