@@ -41,7 +41,7 @@ def test_an_empty_batch_gives_empty_results_and_zero_gradients(name, device):
     output, *grads = run(function, inputs)
     assert output.shape[1:] == function(*call_of(name, device)[1]).shape[1:]
     assert [grad.shape for grad in grads] == [tensor.shape for tensor in inputs if tensor.is_floating_point()]
-    assert not any(tensor.any() for tensor in (output, *grads))
+    assert not any(tensor.detach().any() for tensor in (output, *grads))
 
 
 def test_each_gradient_can_be_had_alone(name, device):
