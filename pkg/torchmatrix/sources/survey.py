@@ -101,10 +101,13 @@ class Survey:
         return next((file for file, text in texts if _AMPERE.search(text) and "__CUDA_ARCH__" not in text), None)
 
     def variables(self) -> dict[str, str]:
-        """The switches that setup.py reads."""
+        """The switches that setup.py reads, and the new name of a macro that torch only renamed."""
         text = "\n".join(Script(self._root / folder / "setup.py").text for folder in self.folders)
         switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
         found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
+        sources = "\n".join(text for _, text in self._compiled_texts())
+        if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
+            found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
         return found | {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
 
     def _compiled_texts(self) -> Iterator[tuple[str, str]]:

@@ -44,7 +44,7 @@ def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
         # The log shows the command as the project wrote it, and what fails often depends on the archs.
         print(f"torchmatrix: nvcc was really given {' '.join(gencode_flags(decision.targets))}", file=sys.stderr)
         sys.stderr.flush()
-    sys.stderr.buffer.write(outcome.messages)
+    sys.stderr.buffer.write(_from_the_top(outcome.messages, settings))
     code = {"targets": decision.targets, "entries": []}
     if outcome.code == 0 and settings.for_wheel:
         code = made_code(command, decision.targets, settings)
@@ -61,6 +61,14 @@ def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
     if supplied:
         ledger.add("compile", {**record, "seconds": 0, "cpu_seconds": 0, "targets": [], "entries": supplied})
     return outcome.code if outcome.code >= 0 else 128 - outcome.code
+
+
+def _from_the_top(messages: bytes, settings: Settings) -> bytes:
+    """The copy that is built is gone by the time that anyone reads them."""
+    for folder, name in settings.path_names:
+        if name == ".":
+            messages = messages.replace(os.fsencode(folder + "/"), b"")
+    return messages
 
 
 def _run(command: Command, settings: Settings, ledger: Ledger, file: str) -> tuple[Outcome, float]:
