@@ -13,6 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .fast.store import key_of
 from .layout import LAUNCHER, Layout
 from .resources import usable_resources
 from .wrapper.settings import Policy, Settings
@@ -41,6 +42,8 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
         path_names=names,
         gcc=int(version_of(layout, "g++").split(".")[0]),
         cuda=version_of(layout, "nvcc"),
+        tools=_tools(layout),
+        cache=str(Path(job["work"], "compiled")),
         keep_archs=keep_archs,
     )
     (folder / "bin").mkdir(parents=True)
@@ -50,6 +53,10 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     _cuda_home(folder, layout)
     _old_libstdcxx(folder / "lib", layout)
     _python_headers(folder / "include")
+    if settings.policy.system_libraries:
+        # libstdc++ would find the machine's own, and with it a symbol of glibc 2.32.
+        (folder / "include/sys").mkdir()
+        (folder / "include/sys/single_threaded.h").write_text("#pragma once\n#define __libc_single_threaded 0\n")
     cuda_home = str(folder / "cuda")
     search = [folder / "bin", f"{cuda_home}/bin", os.path.dirname(layout.python), f"{layout.compilers}/bin"]
     variables = {
@@ -69,6 +76,12 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
 def version_of(layout: Layout, tool: str) -> str:
     flag = "--version" if tool == "nvcc" else "-dumpfullversion"
     return str(re.findall(r"(?:^|V)([0-9]+\.[0-9.]+)$", _output(layout.tool(tool), flag), re.MULTILINE)[0])
+
+
+def _tools(layout: Layout) -> str:
+    """The same in every engine, which the programs' own bytes are not: they hold the folder that they are in."""
+    versions = [_output(layout.tool(tool), "--version") for tool in ("g++", "as", "nvcc")]
+    return key_of(versions, *(file.read_bytes() for file in sorted(Path(LAUNCHER).parent.glob("fast/*.py"))))
 
 
 def _shim(path: Path, tool: str, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """One package in one environment: compile, label, audit."""
 
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from torchmatrix.errors import CheckFailed
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.compiled import Shelf, compiler_cache
 from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.toolchain_job import CompileOptions, toolchain_job, wheel_variables
@@ -90,12 +92,17 @@ def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) ->
     package = order.package
     job = toolchain_job(order.combination, order.settings, options, wheel_variables(order.source, package))
     job |= {"subdirectory": package.subdirectory, "backend": package.backend, "backend_path": package.backend_path}
+    job["package"] = asdict(package)
     steps.send(order.source.tree, "source")
-    compiled = steps.call("build", job, task.log, options.timeout)
+    shelf = Shelf(order.combination.cuda, package.name)
+    with compiler_cache(shelf, steps, task.warn) if options.uses_cache else nullcontext():
+        compiled = steps.call("build", job, task.log, options.timeout)
     for adjustment in _adjustments(compiled):
         say = task.reporter.warn if adjustment.kind == "capability" else task.reporter.note
         say(f"{task.name}: adjusted: {adjustment.note}")
     if compiled["wheel"] is None:
+        if compiled.get("refusal"):
+            raise CheckFailed(*compiled["refusal"])
         raise task.failure("the build failed")
     raw = steps.scratch / Path(compiled["wheel"]).name
     steps.workspace.copy_out(f"wheel/{raw.name}", raw)

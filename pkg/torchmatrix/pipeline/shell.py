@@ -1,6 +1,7 @@
 """`shell`: a combination's environment, or the user's own interpreter, with the toolchain active."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from torchmatrix.engines.steps import open_steps
 from torchmatrix.inside.resources import usable_resources
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.compiled import Shelf, compiler_cache
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.own_python import combination_of, toolchain_around
 from torchmatrix.pipeline.progress import Reporter, open_task
@@ -23,11 +25,17 @@ class Shell:
     environment: Environment
     combination: Combination
     settings: BuildSettings
+    reporter: Reporter
 
     def enter(self, command: Sequence[str], *, plain: bool = False) -> int:
         """In the current folder. Returns the command's exit code."""
         job = toolchain_job(self.combination, self.settings, CompileOptions(usable_resources().jobs, plain=plain), {})
-        with open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps:
+        with (
+            open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps,
+            nullcontext()
+            if plain
+            else compiler_cache(Shelf(self.combination.cuda, "-shell"), steps, self.reporter.warn),
+        ):
             return steps.attach("shell", {**job, "name": self.combination.id, "command": list(command)})
 
 
@@ -37,7 +45,7 @@ def combination_shell(
     with open_task(combination.id, reporter) as task:
         environment = environments.prepare(project.recipe(combination), task).environment
     reporter.done(combination.id, "ready")
-    return Shell(environment, combination, project.matrix.settings.build)
+    return Shell(environment, combination, project.matrix.settings.build, reporter)
 
 
 def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell:
@@ -46,4 +54,4 @@ def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell
         combination = combination_of(interpreter, archs, task)
         environment = toolchain_around(python, interpreter, combination, task).environment
     reporter.done(task.name, "ready")
-    return Shell(environment, combination, BuildSettings())
+    return Shell(environment, combination, BuildSettings(), reporter)

@@ -23,6 +23,12 @@ class CompileOptions:
     plain: bool = False
     timeout: float | None = None
     """Seconds."""
+    cache: bool = True
+    """Without it, every file is compiled anew, to the same bytes."""
+
+    @property
+    def uses_cache(self) -> bool:
+        return self.cache and not self.plain
 
 
 def toolchain_job(

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import re
-import signal
 import subprocess
-from dataclasses import dataclass
 
+from ..fast.request import request_of
 from .command import Command
+from .outcome import Outcome
 from .settings import Settings
 
-_KILLED = re.compile(rb"Killed signal terminated|died due to signal 9|^Killed$|: Killed \(program|out of memory", re.M)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    code: int
-    messages: bytes
-    """What the compiler wrote to standard error."""
-    how: str = "stock"
-
-    @property
-    def lacked_memory(self) -> bool:
-        if self.code in (-signal.SIGKILL, 128 + signal.SIGKILL):
-            return True
-        return self.code != 0 and _KILLED.search(self.messages) is not None
+__all__ = ["Outcome", "execute"]
 
 
 def execute(command: Command, settings: Settings) -> Outcome:
-    done = subprocess.run([settings.layout.tool(command.tool), *command.arguments], stderr=subprocess.PIPE, check=False)
-    return Outcome(done.returncode, done.stderr)
+    def stock() -> Outcome:
+        argv = [settings.layout.tool(command.tool), *command.arguments]
+        done = subprocess.run(argv, stderr=subprocess.PIPE, check=False)
+        return Outcome(done.returncode, done.stderr)
+
+    request = None if settings.policy.plain else request_of(command)
+    if request is None:
+        return stock()
+    # Not before it is needed: a build asks its compilers many questions that compile nothing.
+    from ..fast.compile import compile_fast
+
+    return compile_fast(request, settings, stock)

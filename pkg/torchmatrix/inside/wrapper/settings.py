@@ -38,8 +38,16 @@ class Settings:
     """Each folder that must not show in a binary, and the name that it has there."""
     gcc: int
     cuda: str
+    tools: str = ""
+    """Stands for the exact compilers, and for the code here that drives them."""
+    cache: str = ""
+    """The compiler cache's folder."""
     keep_archs: bool = False
     """Set once different files were seen to ask for different archs."""
+
+    @property
+    def toolchain_folders(self) -> list[str]:
+        return [folder + "/" for folder, name in self.path_names if name in ("compilers", "cuda")]
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Settings:

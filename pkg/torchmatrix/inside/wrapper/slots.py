@@ -38,6 +38,15 @@ class Slots:
                 return slot
         return None
 
+    def spare(self) -> IO[str] | None:
+        """A free slot that no compiler is waiting for."""
+        with self._open("turn") as turn:
+            try:
+                fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return None
+            return self.try_take()
+
     @contextmanager
     def one(self) -> Iterator[None]:
         # Waiting in turn lets a compiler that needs the whole machine get it.

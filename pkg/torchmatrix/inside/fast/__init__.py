@@ -1,0 +1,1 @@
+"""Faster compiles with the same machine code: pruned headers, and a cache."""

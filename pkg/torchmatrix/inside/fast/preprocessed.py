@@ -1,0 +1,71 @@
+"""What the preprocessor made of a source file."""
+
+from __future__ import annotations
+
+import os
+import re
+from bisect import bisect_right
+from typing import NamedTuple
+
+MARKER = re.compile(r'\n# ([0-9]+) "(.*)"(?: [12])?(.*)')
+
+_FILE_START = '\n# 1 "'
+# Each branch starts with a fixed character, which lets the search skip ahead quickly.
+_NOT_CODE = re.compile(
+    r"""\n\#.*
+      | "(?<=R")(?:(?<=\WR")|(?<=\W[uUL]R")|(?<=\Wu8R"))([^\s()\\]{0,16})\((?s:.*?)\)\1"
+      | "[^"\\\n]*(?:\\.[^"\\\n]*)*"
+      | '(?:(?<!\w')|(?<=\W[uUL]')|(?<=\Wu8')|(?<=return')|(?<=case'))[^'\\\n]*(?:\\.[^'\\\n]*)*'""",
+    re.X,
+)
+
+
+class Unreadable(Exception):
+    """The text has a shape that is not understood well enough to prune it."""
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    flags: str
+    """Whether it is a system header, as a line marker says it."""
+
+
+class Preprocessed:
+    """`code` is `text` with its directives blanked out and a 0 for each literal, so offsets are those of both."""
+
+    def __init__(self, text: str, known: dict[str, str]) -> None:
+        """`known` carries work over to the same source's other passes, whose headers nearly all come out alike."""
+        self.text = text = "\n" + text
+        first, *pieces = text.split(_FILE_START)
+        for piece in pieces:
+            if piece not in known:
+                known[piece] = _code(_FILE_START + piece)
+        self.code = _code(first) + "".join(map(known.__getitem__, pieces))
+        markers = list(MARKER.finditer(text))
+        self._ends = [marker.end() for marker in markers]
+        self._markers = [marker.groups() for marker in markers]
+
+    def file_at(self, offset: int) -> str:
+        return self._markers[bisect_right(self._ends, offset) - 1][1]
+
+    def place_of(self, offset: int) -> Place:
+        index = bisect_right(self._ends, offset) - 1
+        line, file, flags = self._markers[index]
+        return Place(file, int(line) + self.text.count("\n", self._ends[index], offset) - 1, flags)
+
+    def files(self) -> set[str]:
+        return {file for _, file, _ in self._markers}
+
+
+def _code(text: str) -> str:
+    code = _NOT_CODE.sub(lambda match: (" " if match[0][0] == "\n" else "0").ljust(len(match[0])), text)
+    if '"' in code:
+        raise Unreadable("a string does not end")
+    return code
+
+
+def included_files(text: str) -> set[str]:
+    """The source and all its headers, as paths."""
+    names = {*re.findall(r'\n# 1 "(.*)" 1', text), *re.findall(r'\A# [01] "(.*)"', text)}
+    return {os.fsdecode(re.sub(r"\\(.)", r"\1", name).encode("latin-1")) for name in names}

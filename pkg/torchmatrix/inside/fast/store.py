@@ -1,0 +1,70 @@
+"""The compiler cache as a workspace sees it: the entries that were copied in, and those that will be copied out."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import zlib
+from typing import Dict
+
+Entry = Dict[str, bytes]
+"""Named contents, like a step's output files and its messages."""
+
+GIVEN, MADE, USED = "given", "made", ".used"
+_FORMAT = b"torchmatrix-compiled-1\n"
+
+
+def key_of(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(hashlib.sha256(part if isinstance(part, bytes) else json.dumps(part).encode()).digest())
+    return digest.hexdigest()
+
+
+def is_sound(key: str, data: bytes) -> bool:
+    """Whether it is whole, and was stored under this key."""
+    body = data[len(_FORMAT) + 32 :]
+    return data.startswith(_FORMAT + hashlib.sha256(key.encode() + body).digest())
+
+
+def encode(key: str, entry: Entry) -> bytes:
+    sizes = json.dumps({name: len(content) for name, content in entry.items()}).encode()
+    body = zlib.compress(b"".join([sizes, b"\n", *entry.values()]), 1)
+    return _FORMAT + hashlib.sha256(key.encode() + body).digest() + body
+
+
+def decode(key: str, data: bytes) -> Entry | None:
+    if not is_sound(key, data):
+        return None
+    sizes, _, contents = zlib.decompress(data[len(_FORMAT) + 32 :]).partition(b"\n")
+    entry, offset = {}, 0
+    for name, size in json.loads(sizes).items():
+        entry[name] = contents[offset : offset + size]
+        offset += size
+    return entry
+
+
+class Store:
+    def __init__(self, folder: str) -> None:
+        self._given, self._made = os.path.join(folder, GIVEN), os.path.join(folder, MADE)
+        os.makedirs(self._made, exist_ok=True)
+
+    def get(self, key: str) -> Entry | None:
+        """A damaged entry is a miss."""
+        for folder in (self._made, self._given):
+            try:
+                with open(os.path.join(folder, key), "rb") as file:
+                    entry = decode(key, file.read())
+            except OSError:
+                continue
+            if entry is not None:
+                open(os.path.join(self._made, key + USED), "w").close()
+                return entry
+        return None
+
+    def put(self, key: str, entry: Entry) -> None:
+        partial = os.path.join(self._made, f"{os.urandom(8).hex()}.partial")
+        with open(partial, "wb") as file:
+            file.write(encode(key, entry))
+        os.replace(partial, os.path.join(self._made, key))
