@@ -93,9 +93,9 @@ def _run_all(manifest: dict[str, Any], options: argparse.Namespace, work: Path) 
             _save(outcomes, options.out)
             has_launched = all(outcome.get("launches") or [False])
             remark = outcome.get("reason") or ("" if has_launched else "no kernel of the wheel was launched")
-            lines.append(f"{name}: {outcome['status']}" + (f"; {remark}" if remark else ""))
-            if outcome["status"] == "failed" or (options.require_gpu and not has_launched):
-                code = _FAILED
+            status = "failed" if options.require_gpu and not has_launched else outcome["status"]
+            lines.append(f"{name}: {status}" + (f"; {remark}" if remark else ""))
+            code = _FAILED if status == "failed" else code
     print("", *lines, f"Take {options.out} back into dist/, and name it to `torchmatrix test --import`.", sep="\n")
     return code
 
@@ -117,6 +117,7 @@ def _run_trial(
         "gpus": machine["gpus"],
         "driver": machine.get("driver"),
         "sanitized": options.sanitize,
+        "require_gpu": options.require_gpu,
         **answer,
         "log": log,
     }

@@ -17,7 +17,7 @@ from torchmatrix.inside.launches import WATCHER
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.results import TestResult
-from torchmatrix.pipeline.test import TestRun, Trial
+from torchmatrix.pipeline.test import FAILED_LOG, TestRun, Trial
 from torchmatrix.pipeline.variants import variant_archs
 from torchmatrix.pipeline.verdict import record_outcome
 from torchmatrix.records.build import Built, finished_builds
@@ -71,8 +71,10 @@ def import_results(file: Path, out: Path, reporter: Reporter, *, require_gpu: bo
     outcomes = read_records(file, Outcome, "Name the file that the bundle wrote, as it wrote it.")
     if not outcomes:
         raise BadInput("it holds no run", "Run the bundle again.", place=str(file))
+    if require_gpu:
+        outcomes = [outcome.model_copy(update={"require_gpu": True}) for outcome in outcomes]
     matched = [(outcome, _tested_wheels(outcome, out, file)) for outcome in outcomes]
-    return [result for pair in matched for result in record_outcome(*pair, reporter, require_gpu=require_gpu)]
+    return [result for pair in matched for result in record_outcome(*pair, reporter)]
 
 
 def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch: Path) -> list[Trial]:
@@ -84,7 +86,7 @@ def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch
             if run.all_archs:
                 trials += run.variant_trials(combination, wheels, variant_archs(wheels), task)
         except TorchmatrixError as error:
-            error.place = error.place or str(task.keep_log(wheels[0].folder / "test.failed.log"))
+            error.place = error.place or str(task.keep_log(wheels[0].folder / FAILED_LOG))
             raise
     run.reporter.done(task.name, "packed")
     return trials

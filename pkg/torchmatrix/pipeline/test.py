@@ -14,6 +14,7 @@ from torchmatrix.errors import BadInput, MachineLacks, TorchmatrixError, as_fail
 from torchmatrix.inside.ptx_limits import why_not_ptx
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.environments import Environments, Prepared
+from torchmatrix.pipeline.finished import finished_wheels
 from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.project import Project
 from torchmatrix.pipeline.results import TestResult
@@ -21,10 +22,12 @@ from torchmatrix.pipeline.testbed import TOOLKIT_FIX, Testbed, Testbeds
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.pipeline.variants import NoVariant, Variants, variant_archs
 from torchmatrix.pipeline.verdict import code_taken, record_outcome
-from torchmatrix.records.build import Built, finished_builds
+from torchmatrix.records.build import Built
 from torchmatrix.records.outcome import Outcome, Subject
 from torchmatrix.sources.tree import Tree
 from torchmatrix.storage import file_sha256
+
+FAILED_LOG = "test.failed.log"
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,9 @@ class TestRun:
     jobs: int | None = None
 
     def test(self, combinations: Sequence[Combination]) -> list[TestResult]:
-        """One at a time, since they share the GPU."""
+        """One at a time, since they share the GPU. One that fails, or was not built, does not stop the others."""
         tests = self.test_files()
-        wheels = {combination.id: self.wheels(combination) for combination in combinations}
-        return [result for each in combinations for result in self._one(each, wheels[each.id], tests)]
+        return [result for each in combinations for result in self._one(each, tests)]
 
     def test_files(self) -> Tree:
         matrix, tree = self.project.matrix, self.project.source.tree
@@ -70,11 +72,7 @@ class TestRun:
         return tree.under(matrix.settings.test.sources)
 
     def wheels(self, combination: Combination) -> list[Built]:
-        found = {built.record.source.subdirectory: built for built in finished_builds(self.out, combination.id)}
-        if any(package.subdirectory not in found for package in self.project.packages):
-            fix = f"Run `torchmatrix build {combination.id}` first, or name its folder with --out."
-            raise BadInput(f"{self.out / combination.id} lacks a finished wheel", fix)
-        wheels = [found[package.subdirectory] for package in self.project.packages]
+        wheels = finished_wheels(self.project, combination, self.out)
         if self.all_archs:
             Variants(self.project, combination, wheels).check_same_inputs()
         elif any(built.record.source.sha256 != self.project.source.tree.sha256 for built in wheels):
@@ -103,15 +101,21 @@ class TestRun:
     def environment(self, combination: Combination, wheels: Sequence[Built], task: Task) -> tuple[Prepared, int]:
         return self.testbeds.like_build(self.project.recipe(combination), wheels[0].record.engine, task)
 
-    def _one(self, combination: Combination, wheels: list[Built], tests: Tree) -> list[TestResult]:
+    def _one(self, combination: Combination, tests: Tree) -> list[TestResult]:
+        try:
+            wheels = self.wheels(combination)
+        except BadInput as error:
+            return [TestResult(combination.id, each.name, "failed", error=error) for each in self.project.packages]
         results: list[TestResult] = []
+        for built in wheels:
+            (built.folder / FAILED_LOG).unlink(missing_ok=True)
         with open_task(f"{combination.id} tests", self.reporter) as task:
             try:
                 for outcome in self._outcomes(combination, wheels, tests, task):
-                    results += record_outcome(outcome, wheels, self.reporter, require_gpu=self.require_gpu)
+                    results += record_outcome(outcome, wheels, self.reporter)
             except (TorchmatrixError, OSError) as caught:
-                error = as_failure(caught)
-                results += [_unfinished(built, error, task) for built in wheels]
+                failure = as_failure(caught)
+                results += [_unfinished(built, failure, task) for built in wheels]
         self.reporter.done(task.name, "failed" if any(result.error for result in results) else results[0].status)
         return results
 
@@ -161,6 +165,7 @@ class TestRun:
             variant=trial.variant,
             wheels=trial.subjects,
             sanitized=self.sanitize,
+            require_gpu=self.require_gpu,
             log=task.log_file.read_bytes()[start:].decode(errors="replace"),
             **testbed.machine,
             **answer,
@@ -182,5 +187,5 @@ def _unfinished(built: Built, error: TorchmatrixError, task: Task) -> TestResult
     """The tests did not come to run, so there is no evidence for or against."""
     log = None
     with suppress(OSError):
-        log = task.keep_log(built.folder / "test.failed.log")
+        log = task.keep_log(built.folder / FAILED_LOG)
     return TestResult(built.record.id, built.record.package, "failed", log=log, error=error)

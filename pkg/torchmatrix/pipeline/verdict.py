@@ -18,9 +18,7 @@ _NO_LAUNCH = "no test launched a kernel of {}, so the run proves nothing about i
 _NO_LAUNCH_FIX = "Look in the log for skipped tests, and check that one calls the extension on CUDA tensors."
 
 
-def record_outcome(
-    outcome: Outcome, wheels: Sequence[Built], reporter: Reporter, *, require_gpu: bool
-) -> list[TestResult]:
+def record_outcome(outcome: Outcome, wheels: Sequence[Built], reporter: Reporter) -> list[TestResult]:
     failure = _failure(outcome) if outcome.status == "failed" else None
     suffix = "".join(f".{part}" for part in (outcome.variant, outcome.sanitized and "sanitized") if part)
     results = []
@@ -36,13 +34,12 @@ def record_outcome(
             write_whole(built.folder / f"junit{suffix}.xml", outcome.junit.encode(errors="replace"))
         else:
             (built.folder / f"junit{suffix}.xml").unlink(missing_ok=True)
-        if not error and not run.level and require_gpu:
-            fix = "Set `test.command` in the matrix." if run.status == "absent" else _NO_LAUNCH_FIX
+        if not error and run.status == "failed":
+            fix = "Set `test.command` in the matrix." if outcome.status == "absent" else _NO_LAUNCH_FIX
             error = CheckFailed(_NO_LAUNCH.format(record.package), fix)
         elif not error and not run.level and run.gpu and run.status != "absent":
             reporter.warn(f"{record.id}: {_NO_LAUNCH.format(record.package)}")
-        status = "failed" if error else run.status
-        results.append(TestResult(record.id, record.package, status, run, log, error, outcome.variant))
+        results.append(TestResult(record.id, record.package, run.status, run, log, error, outcome.variant))
     return results
 
 
@@ -68,7 +65,7 @@ def run_of(outcome: Outcome, index: int, record: BuildRecord) -> Run:
         source_sha256=record.source.sha256,
         command=outcome.command,
         engine=outcome.engine,
-        status=outcome.status,
+        status="failed" if outcome.require_gpu and not has_run else outcome.status,
         counts=outcome.counts,
         gpu=Gpu(name=device.name, arch=device.arch, driver=outcome.driver) if device else None,
         arch=str(taken[0]) if taken else None,

@@ -37,5 +37,6 @@ class Outcome(Record):
     launches: list[dict[str, list[str]]] = Field(default_factory=list)
     """For each wheel, its binaries that launched a kernel, and the archs of the GPUs that they did so on."""
     sanitized: bool
+    require_gpu: bool = False
     junit: str | None = None
     log: str = ""

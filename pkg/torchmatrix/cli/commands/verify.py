@@ -1,0 +1,53 @@
+"""`torchmatrix verify`."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+
+from torchmatrix.cli import options
+from torchmatrix.cli.output import error_fields, open_matrix, print_error, print_json, print_table
+
+
+def verify(
+    selectors: options.Selectors = None,
+    everything: options.All = False,
+    shard: options.Shard = None,
+    against_plain: Annotated[
+        bool, typer.Option("--against-plain", help="Also build the stock way, and compare every kernel.")
+    ] = False,
+    out: options.Out = options.DIST,
+    jobs: options.Jobs = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    pull: options.Pull = options.PullPolicy.missing,
+    setup_network: options.SetupNetwork = None,
+    verbose: options.Verbose = False,
+    matrix_file: options.MatrixFile = options.MATRIX,
+    as_json: options.Json = False,
+) -> None:
+    """Build each wheel again, with the engine and pins in its build.json and no cache, and compare the bytes."""
+    from torchmatrix.cli.progress import show_progress
+    from torchmatrix.pipeline.project import open_project
+    from torchmatrix.pipeline.verify import VerifyRun
+
+    matrix = open_matrix(matrix_file)
+    chosen = matrix.select(selectors or [], everything=everything, part=shard)
+    engines = options.engine_options(options.EngineName.auto, None, pull, setup_network)
+    project = open_project(matrix, [out])
+    with show_progress(verbose) as progress:
+        results = VerifyRun(project, engines, progress, out, against_plain, jobs, timeout * 60).verify(chosen)
+    for result in results:
+        if result.error:
+            print_error(result.error, result.id, result.log)
+    if as_json:
+        fields = [asdict(replace(each, error=None)) | {"error": error_fields(each.error)} for each in results]
+        print_json({"results": fields})
+    else:
+        rows = [["combination", "package", "rebuilt", "kernels against --plain" if against_plain else ""]]
+        for each in results:
+            kernels = each.kernel_differences
+            compared = "" if kernels is None else f"{len(kernels)} differ" if kernels else "identical"
+            rebuilt = each.status if each.differences or each.status == "failed" else "identical"
+            rows.append([each.id, each.package, rebuilt, compared])
+        print_table(rows)
+    raise typer.Exit(min((each.error.exit_code for each in results if each.error), default=0))

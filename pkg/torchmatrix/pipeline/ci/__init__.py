@@ -1,0 +1,107 @@
+"""`ci`: a pipeline that builds a matrix in shards, tests them on GPU runners, and publishes what passed."""
+
+import json
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from torchmatrix.errors import BadInput
+from torchmatrix.matrix.matrix import Matrix
+
+# Each shard is two jobs, and GitHub allows 256 matrix jobs in a run.
+MOST_SHARDS = 100
+UNKNOWN_ORIGIN = "$TORCHMATRIX_SOURCE"
+_MATRIX = "matrix.yaml"
+
+
+def own_origin() -> str | None:
+    """Where pip got this torchmatrix, if a runner could too. Never its bare name, which is not its own on PyPI."""
+    records = (each.read_text("direct_url.json") for each in distributions(name="torchmatrix"))
+    origin = json.loads(next(filter(None, records), "{}"))
+    url = urlsplit(origin.get("url", ""))
+    if url.scheme == "file" and (path := Path(unquote(url.path))).is_relative_to(Path.cwd()):
+        return f"./{path.relative_to(Path.cwd())}".removesuffix("/.")
+    if url.scheme != "https" or url.username:
+        return None
+    vcs = origin.get("vcs_info")
+    return f"{vcs['vcs']}+{url.geturl()}@{vcs['commit_id']}" if vcs else str(url.geturl())
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    service: str
+    install: str
+    """What pip installs torchmatrix from."""
+    shards: int | None = None
+    gpu: bool = True
+    all_archs: bool = False
+    to: str | None = None
+    """Default: the service's Pages."""
+
+    def render(self, matrix: Matrix) -> str:
+        path = Path(os.path.relpath(matrix.path)).as_posix()
+        self._check(matrix, path)
+        named = [] if path == _MATRIX else ["--matrix", path]
+        chosen = shlex.join([*named, "--all"])
+        is_unknown = self.install == UNKNOWN_ORIGIN
+        flags = {"--install": None if is_unknown else self.install, "--shards": self.shards, "--to": self.to}
+        again = ["torchmatrix", "ci", self.service, *named]
+        again += [word for flag, value in flags.items() if value for word in (flag, str(value))]
+        again += ["--no-gpu"] * (not self.gpu) + ["--all-archs"] * self.all_archs
+        has_tests = bool(matrix.settings.test.command)
+        gpu = self.gpu and has_tests
+        publish = ["torchmatrix", "publish", *["--only-passed"] * has_tests, *(["--to", self.to] if self.to else [])]
+        # The usual braces are those of GitHub's own expressions.
+        environment = Environment(
+            loader=FileSystemLoader(Path(__file__).parent),
+            variable_start_string="<<",
+            variable_end_string=">>",
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters["scalar"] = _scalar
+        return environment.get_template(f"{self.service}.yml.j2").render(
+            again=shlex.join(again),
+            shards=self.shards or min(len(matrix.combinations), MOST_SHARDS),
+            gpu=gpu,
+            pages=not self.to,
+            s3=self._is_s3,
+            install='pip install "${TORCHMATRIX_SOURCE:?}"'
+            if is_unknown
+            else f"pip install {shlex.quote(self.install)}",
+            is_unknown=is_unknown,
+            build=f'torchmatrix build {chosen} --shard "$SHARD" --push-images' + ("" if gpu else " --test"),
+            test=f'torchmatrix test {chosen} --shard "$SHARD" --require-gpu' + " --all-archs" * self.all_archs,
+            publish=shlex.join(publish),
+        )
+
+    @property
+    def _is_s3(self) -> bool:
+        return (self.to or "").startswith("s3://")
+
+    def _check(self, matrix: Matrix, path: str) -> None:
+        for flag, value in {"--install": self.install, "--to": self.to, "--matrix": path}.items():
+            if value is not None and (not value.isprintable() or "${{" in value or value.strip()[:1] in ("", "-")):
+                raise BadInput(f"{value!r} cannot stand in a pipeline", "Give one path, URL or name.", place=flag)
+            if value and re.search(r"://[^/@\s]*:[^/@\s]*@", value):
+                fix = "Leave it out, and give the runner its credentials as a secret."
+                raise BadInput("this holds a password, and a pipeline is committed", fix, place=flag)
+        if path.startswith("../"):
+            raise BadInput(f"{path} is outside this folder", "Run this at the top of the repository.", place="--matrix")
+        if self.all_archs and not self.gpu:
+            raise BadInput("--all-archs needs a GPU", "Leave out one of --all-archs and --no-gpu.")
+        if self.shards and self.shards > (most := min(len(matrix.combinations), MOST_SHARDS)):
+            fix = f"Give at most {most}: a shard needs a combination, and the services limit the jobs of a run."
+            raise BadInput(f"{self.shards} shards are too many", fix, place="--shards")
+
+
+def _scalar(text: str) -> str:
+    """As YAML, in quotes only where it needs them."""
+    return json.dumps(text) if re.search(r": | #|:$", text) else text

@@ -1,0 +1,82 @@
+"""Stand-ins for GitHub's and GitLab's runners: they run a pipeline's own commands, job by job, in fresh checkouts.
+
+sudo, apt-get, pip and docker do nothing here, and the artifact actions are copies between folders.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from fnmatch import fnmatch
+from itertools import count
+from pathlib import Path
+
+_EXPRESSION = re.compile(r"\$\{\{ (.*?) \}\}")
+
+
+class Runner:
+    def __init__(self, repository, folder, variables, gpu):
+        self.repository, self.folder, self.gpu = repository, folder, gpu
+        self.artifacts = {}
+        self._numbers = count()
+        (stubs := folder / "stubs").mkdir(parents=True)
+        for name in ("sudo", "apt-get", "pip", "docker"):
+            (stubs / name).write_text("#!/bin/sh\n" + ("exit 1\n" if name == "docker" else ""))
+            (stubs / name).chmod(0o755)
+        self.variables = os.environ | {name: value for name, value in variables.items() if value is not None}
+        self.variables["PATH"] = os.pathsep.join([str(stubs), str(Path(sys.executable).parent), self.variables["PATH"]])
+
+    def github(self, workflow, jobs):
+        for job in (workflow["jobs"][name] for name in jobs):
+            for shard in job.get("strategy", {}).get("matrix", {}).get("shard", [0]):
+                self._github_job(job, {"matrix.shard": str(shard), "github.token": self.variables["GITHUB_TOKEN"]})
+
+    def gitlab(self, pipeline, stages):
+        jobs = {
+            name: _extended(pipeline, job) for name, job in pipeline.items() if name[0] != "." and name != "default"
+        }
+        jobs = {name: job for name, job in jobs.items() if "script" in job}
+        for stage in stages:
+            earlier = [name for name in self.artifacts if jobs[name]["stage"] != stage]
+            for name, job in ((name, job) for name, job in jobs.items() if job["stage"] == stage):
+                checkout = self._checkout()
+                for needed in job.get("needs", earlier):
+                    shutil.copytree(self.artifacts[needed], checkout / "dist", dirs_exist_ok=True)
+                own = {key: value for key, value in job.get("variables", {}).items() if not key.startswith("DOCKER")}
+                own |= {"TORCHMATRIX_IMAGE_CACHE": "localhost/unused"} | (self.gpu if "GPU" in job["tags"][0] else {})
+                self._shell("\n".join([*job.get("before_script", []), *job["script"]]), checkout, own)
+                self.artifacts[name] = checkout / job["artifacts"]["paths"][0]
+
+    def _github_job(self, job, context):
+        def filled(values):
+            return {key: _EXPRESSION.sub(lambda m: context.get(m[1], ""), str(text)) for key, text in values.items()}
+
+        checkout = self._checkout()
+        (exported := checkout.with_suffix(".env")).touch()
+        own = filled(job.get("env", {})) | {"GITHUB_ENV": str(exported)} | (self.gpu if "GPU" in job["runs-on"] else {})
+        for step in (step for step in job["steps"] if "github-hosted" not in step.get("if", "")):
+            action, inputs = step.get("uses", "").partition("@")[0], filled(step.get("with", {}))
+            if "run" in step:
+                own |= dict(line.split("=", 1) for line in exported.read_text().splitlines())
+                self._shell(step["run"], checkout, own | filled(step.get("env", {})))
+            elif action.startswith("actions/upload-"):
+                self.artifacts[inputs.get("name", "pages")] = checkout / inputs["path"]
+            elif action == "actions/download-artifact":
+                for name in (name for name in self.artifacts if fnmatch(name, inputs.get("name") or inputs["pattern"])):
+                    shutil.copytree(self.artifacts[name], checkout / inputs["path"], dirs_exist_ok=True)
+
+    def _checkout(self):
+        checkout = self.folder / f"job-{next(self._numbers)}"
+        subprocess.run(["git", "clone", "--quiet", self.repository, checkout], check=True)
+        return checkout
+
+    def _shell(self, script, checkout, variables):
+        subprocess.run(["bash", "-ec", script], cwd=checkout, env=self.variables | variables, check=True)
+
+
+def _extended(pipeline, job):
+    if "extends" not in job:
+        return job
+    base = _extended(pipeline, pipeline[job["extends"]])
+    return base | job | {"variables": base.get("variables", {}) | job.get("variables", {})}
