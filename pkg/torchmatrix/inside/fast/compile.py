@@ -6,16 +6,18 @@ import gc
 import os
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 from ..wrapper.outcome import Outcome
 from ..wrapper.portable import public_name
 from ..wrapper.settings import Settings
 from ..wrapper.slots import Slots
-from .plan import NoPlan, Pass, Plan, plan_for
+from .libraries import Libraries, libraries_in
+from .plan import NoPlan, Plan, plan_for
 from .preprocessed import MARKER, Unreadable, included_files
-from .prune import Pruner, libraries_in
+from .prune import Pruned, Pruner
 from .request import Request
 from .shortcut import Shortcut
 from .steps import MESSAGES, StepFailed, Steps, on_spare_slots, run
@@ -71,21 +73,24 @@ class _Compile:
     def _by_steps(self, plan: Plan, texts: list[str], files: set[str], said: bytes) -> tuple[Outcome, str] | None:
         """None if it does not compile this way."""
         libraries = libraries_in(files, self._settings.toolchain_folders)
-        pruner = Pruner(libraries) if libraries.torch else None
-        for bold in (True, False) if pruner else (False,):
+        quiet = libraries.folders if libraries.torch else ()
+        for pruned in _attempts(libraries, texts, is_late="-flto" in " ".join(plan.steps[-1].argv)):
+            contents = [self._public(each.text, quiet).encode("latin-1") for each in pruned]
+            bodies = {number: self._public(body, quiet) for number, body in pruned[0].bodies.items()}
+            attempt = key_of("attempt", self._tools, [step.identity for step in plan.steps], bodies, *contents)
+            if self._store.get(attempt) is not None or attempt in self._failures:
+                continue
+            for each, content in zip(plan.passes, contents):
+                Path(each.file).write_bytes(content)
+            steps = Steps(plan, self._store, self._slots, self._tools, bodies)
             try:
-                written = [self._write(each, text, pruner, bold) for each, text in zip(plan.passes, texts)]
-            except (Unreadable, RecursionError):
-                return None
-            attempt = key_of("attempt", self._tools, [step.identity for step in plan.steps], written)
-            if self._store.get(attempt) is None and attempt not in self._failures:
-                steps = Steps(plan, self._store, self._slots, self._tools)
-                try:
-                    return Outcome(0, said + steps.run(), _how(steps.ran, plan, pruned=bool(pruner))), steps.key
-                except StepFailed as error:
-                    if Outcome(error.code, error.messages).lacked_memory:
-                        raise
-                    self._failures[attempt] = {MESSAGES: error.messages[:65536]}
+                return Outcome(0, said + steps.run(), _how(steps.ran, plan, pruned=bool(quiet))), steps.key
+            except Unreadable:
+                continue
+            except StepFailed as error:
+                if Outcome(error.code, error.messages).lacked_memory:
+                    raise
+                self._failures[attempt] = {MESSAGES: error.messages[:65536]}
         return None
 
     def _whole(self, plan: Plan, texts: list[str]) -> tuple[Outcome, str]:
@@ -98,12 +103,6 @@ class _Compile:
         if outcome.code == 0:
             self._store.put(key, {MESSAGES: outcome.messages, _OBJECT: Path(self._request.output).read_bytes()})
         return outcome, key
-
-    def _write(self, each: Pass, text: str, pruner: Pruner | None, bold: bool) -> str:
-        pruned = pruner.prune(text, for_device=each.for_device, bold=bold) if pruner else text
-        data = self._public(pruned, pruner.libraries.folders if pruner else ()).encode("latin-1")
-        Path(each.file).write_bytes(data)
-        return key_of(data)
 
     def _public(self, text: str, quiet: tuple[str, ...] = ()) -> str:
         """With file names that are the same in every workspace, and no trace of how the files nest."""
@@ -129,6 +128,17 @@ class _Compile:
             output.unlink()
         output.write_bytes(content)
         self._request.write_dependencies(files)
+
+
+def _attempts(libraries: Libraries, texts: list[str], *, is_late: bool) -> Iterator[list[Pruned]]:
+    """`is_late`: the compiler would not refuse a bold attempt before the link, when it cannot be taken back."""
+    if not libraries.torch:
+        yield [Pruned(text) for text in texts]
+        return
+    with suppress(Unreadable, RecursionError):
+        pruner = Pruner(libraries, texts[0], texts[1:])
+        for bold in (False,) if is_late else (True, False):
+            yield pruner.prune(bold=bold)
 
 
 def _how(ran: set[str], plan: Plan, *, pruned: bool) -> str:

@@ -39,6 +39,8 @@ class Declaration:
     """Whether it adds to the object file even if nothing refers to it."""
     is_constructor = False
     is_virtual = False
+    needs_no_body_to_be_declared = False
+    """Of a function whose type is written out, and that no constant expression can call."""
     template: str | None = None
     """Its template parameter lists."""
     attributes = ""
@@ -78,10 +80,8 @@ class Declaration:
         return bool(_ON_DEVICE.search(self.attributes))
 
     @property
-    def needs_no_body_to_be_declared(self) -> bool:
-        """Of a function whose type is written out, and that no constant expression can call."""
-        outer = " ".join(token for token in self.head if token is not self.parameters)
-        return self.kind == FUNCTION and not _NEEDS_BODY.search(outer)
+    def code(self) -> str:
+        return self.source.code[self.start : self.end]
 
     @property
     def title(self) -> str:
@@ -102,7 +102,10 @@ def read_file(source: Preprocessed, known: dict[object, Declaration]) -> list[De
     while True:
         start = _skip_space(source.code, offset)
         if start == len(source.code):
-            return declarations
+            # Pragmas after the last declaration can still matter: gcc instantiates templates at the end.
+            last = Declaration(source, offset, start, None)
+            last.kind = DIRECTIVE
+            return [*declarations, last]
         key = (source.place_of(start), source.text[offset : start + 40])
         found = known.get(key)
         if found is None or not source.text.startswith(found.source.text[found.lead : found.end], offset):
@@ -225,7 +228,7 @@ def _classify(found: Declaration, declarator: int) -> None:
     core = [token for token in head if token not in SPECIFIERS]
     if not core or core[0] in _ACCESS:
         found.kind = DIRECTIVE
-    elif core[0] == "template":
+    elif core[0] in ("template", "asm", "__asm", "__asm__"):
         return
     elif core[0] in ("static_assert", "_Static_assert"):
         found.kind = ASSERTION
@@ -315,6 +318,7 @@ def _function(found: Declaration, head: list[str], declarator: int) -> None:
         return
     found.kind, found.parameters = FUNCTION, parameters
     found.operator = "" if operator is None else name.replace(" ", "")
+    found.needs_no_body_to_be_declared = not _NEEDS_BODY.search(" ".join([*before, *after]))
     found.is_virtual = bool({"virtual", "override", "final"}.intersection(head))
     found.name = "" if found.operator or name in owner else name
     if not found.name or found.is_virtual:

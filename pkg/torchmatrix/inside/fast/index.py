@@ -13,35 +13,47 @@ from .tokens import WORD, inside, is_name
 class Index:
     """Namespaces are told apart by their last name alone, which can only make more declarations matter."""
 
-    def __init__(self, top: list[Declaration]) -> None:
+    def __init__(self, passes: Sequence[list[Declaration]]) -> None:
+        """Of several passes together, so that they share one answer."""
         self.declarations: list[Declaration] = []
         self.namespaces: set[str] = set()
-        self.openings: dict[tuple[str, ...], Declaration] = {}
+        self.openings: set[Declaration] = set()
         """The first of each namespace: an empty one can still be named, and that one says whether it is inline."""
+        self._hiding: set[Declaration] = set()
+        """The first of each operator in each namespace. Even if it does not fit, it hides those further out."""
         self._shown_in: dict[str, set[str]] = defaultdict(set)
         """For a namespace, those through which its contents are found: by `using`, an alias or being inline."""
         self._views: dict[str, list[str]] = {}
         self._types: dict[str, list[Declaration]] = defaultdict(list)
         self._aliases: set[str] = set()
-        self._first_operators: dict[tuple[str, ...], Declaration] = {}
         self._overloads: Counter[tuple[str, ...]] = Counter()
         self._convertible: dict[str, bool] = {}
-        self._add(top)
+        candidates: dict[Declaration, list[Declaration]] = {}
+        for top in passes:
+            firsts: dict[tuple[str, ...], Declaration] = {}
+            for declaration in top:
+                if declaration not in candidates:
+                    candidates[declaration] = list(self._add([declaration]))
+                for each in candidates[declaration]:
+                    firsts.setdefault((*each.spaces, *(each.head if each.kind == SCOPE else [each.operator])), each)
+            for each in firsts.values():
+                (self.openings if each.kind == SCOPE else self._hiding).add(each)
 
-    def _add(self, declarations: list[Declaration]) -> None:
+    def _add(self, declarations: list[Declaration]) -> Iterator[Declaration]:
+        """Yields the namespaces and operators among them."""
         for declaration in declarations:
             kind, head, names = declaration.kind, declaration.head, declaration.names
             if kind == SCOPE:
                 self.namespaces.update(head)
-                self.openings.setdefault((*declaration.spaces, *head), declaration)
                 if head and not names:
                     self._shown_in[head[-1]].update(("", *declaration.spaces, *head)[-2:-1])
-                self._add(members_of(declaration))
+                yield declaration
+                yield from self._add(members_of(declaration))
                 continue
             self.declarations.append(declaration)
             if kind == FUNCTION:
                 if declaration.operator and not declaration.qualifiers:
-                    self._first_operators.setdefault((*declaration.spaces, declaration.operator), declaration)
+                    yield declaration
                 elif "," not in declaration.parameters:
                     self._overloads[(*declaration.spaces, *names)] += 1
             elif kind in (CLASS, ENUM) and names:
@@ -67,14 +79,16 @@ class Index:
                 for argument in (*inside(declaration.arguments), *inside(exact)):
                     yield from ((f"={name}",) for name, _, _ in self._class_in(argument, declaration))
             return
+        if declaration.kind == FUNCTION and names:
+            # Implied by the groups below, and far quicker to rule out.
+            yield names
         views = self._views_of(declaration.space)
         looked_up = [f"{space}::{name}" for name in names for space in (*views, "*")]
         if names:
             yield [*looked_up, f"{names[0]}("] if is_function else looked_up
         if is_function and (names or declaration.operator):
             yield [*looked_up, *(f"{space}::" for space in views)]
-        # An operator hides those of outer namespaces even where it does not fit, so one of each stays.
-        if declaration.operator and self._first_operators[(*declaration.spaces, declaration.operator)] != declaration:
+        if declaration.operator and declaration not in self._hiding:
             yield from self._exact_operands(declaration)
 
     def likely_conditions(self, function: Declaration) -> Iterator[Sequence[str]]:

@@ -29,7 +29,7 @@ class Mentions:
 
     def keys(self, code: str, spaces: tuple[str, ...]) -> set[str]:
         """`spaces` are the namespaces around the code, or `ANYWHERE` if they do not tell where it looks."""
-        if re.search(r"namespace\b", code):
+        if "namespace" in code and re.search(r"\bnamespace\b", code):
             words = WORD.findall(code)
             return {key for word in words for key in (word, f"*::{word}", f"{word}(", f"{word}::")}
         known = self._known.setdefault(spaces, {})

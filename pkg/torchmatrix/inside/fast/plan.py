@@ -47,6 +47,7 @@ class Pass:
 @dataclass(frozen=True)
 class Plan:
     passes: list[Pass]
+    """The host's first."""
     steps: list[Step]
     """In an order that works. The last one makes the object file."""
     variables: dict[str, str]
@@ -86,9 +87,13 @@ def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
             steps.append(_host_step(argv, [*needed, *guard], settings, scratch))
         else:
             raise NoPlan(argv[0])
-    if not passes or made not in steps[-1].files or not all(each.file.startswith(scratch) for each in passes):
+    if (
+        sum(not each.for_device for each in passes) != 1
+        or made not in steps[-1].files
+        or not all(each.file.startswith(scratch) for each in passes)
+    ):
         raise NoPlan("no object file")
-    return Plan(sorted(passes, key=lambda each: not each.for_device), steps, variables, made)
+    return Plan(sorted(passes, key=lambda each: each.for_device), steps, variables, made)
 
 
 def _dry_run(arguments: Sequence[str], settings: Settings, scratch: str) -> tuple[list[list[str]], dict[str, str]]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 MARKER = re.compile(r'\n# ([0-9]+) "(.*)"(?: [12])?(.*)')
 
+_ENTERED = re.compile(r'\n# 1 "(.*)" 1')
 _FILE_START = '\n# 1 "'
 # Each branch starts with a fixed character, which lets the search skip ahead quickly.
 _NOT_CODE = re.compile(
@@ -57,6 +58,17 @@ class Preprocessed:
     def files(self) -> set[str]:
         return {file for _, file, _ in self._markers}
 
+    def forced_files(self) -> list[str]:
+        """Those that the command line includes before the source, and what they include."""
+        return _ENTERED.findall(self.text, 0, self.text.rfind('"<command-line>" 2\n') + 1)
+
+    def files_with_kernels(self) -> Iterator[str]:
+        for sign in ("<<<", "((global))"):
+            offset = self.code.find(sign)
+            while offset >= 0:
+                yield self.file_at(offset)
+                offset = self.code.find(sign, offset + 1)
+
 
 def _code(text: str) -> str:
     code = _NOT_CODE.sub(lambda match: (" " if match[0][0] == "\n" else "0").ljust(len(match[0])), text)
@@ -67,5 +79,5 @@ def _code(text: str) -> str:
 
 def included_files(text: str) -> set[str]:
     """The source and all its headers, as paths."""
-    names = {*re.findall(r'\n# 1 "(.*)" 1', text), *re.findall(r'\A# [01] "(.*)"', text)}
+    names = {*_ENTERED.findall(text), *re.findall(r'\A# [01] "(.*)"', text)}
     return {os.fsdecode(re.sub(r"\\(.)", r"\1", name).encode("latin-1")) for name in names}

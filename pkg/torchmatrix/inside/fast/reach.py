@@ -23,7 +23,7 @@ _IMPLICIT = """
     get_return_object get_return_object_on_allocation_failure initial_suspend final_suspend unhandled_exception
     return_void return_value yield_value await_transform await_ready await_suspend await_resume from_address
 """
-_OPERATOR = re.compile(r"[-+*/%^&|~!(\[]|<<|[<>=]=")
+_OPERATOR = re.compile(r"[-+*/%^&|~!(\[]|<<|[=!]=")
 _ENUMERATOR = re.compile(r"([{,])\s*\w+")
 _PLAIN_WORD = re.compile(rf"(::\s*|\b(?:struct|class|union|enum|template)\s+)?({WORD.pattern})\b(?!\s*::)", re.A)
 _BUILT_IN = ("bool", "char", "int", "long", "float", "double")
@@ -39,7 +39,7 @@ class Reach:
         """The part of `live` that is only there for long shots to lose against. None of it is ever called."""
         self._index = index
         self._mentions = Mentions(self._index.namespaces)
-        self._is_whole, self._is_hollow, self._barred = is_whole, is_hollow, barred
+        self.is_whole, self.is_hollow, self._barred = is_whole, is_hollow, barred
         self._keys = {"::", "std::", "begin(", "end(", "get("}
         self._keys.update(key for word in _IMPLICIT.split() for key in (word, f"std::{word}"))
         self._waiting: dict[str, list[Declaration]] = defaultdict(list)
@@ -60,14 +60,14 @@ class Reach:
             self._keys |= new
             for key in new:
                 offered += self._waiting.pop(key, ())
-            if not self._is_whole(declaration):
+            if not self.is_whole(declaration):
                 offered += members_of(declaration)
 
     def _matters(self, declaration: Declaration) -> bool:
         """If not, it waits for what could change that."""
         if declaration in self._barred:
             return False
-        if declaration.has_effect or self._is_whole(declaration):
+        if declaration.has_effect or self.is_whole(declaration):
             return True
         if declaration.kind == ASSERTION and not declaration.is_member:
             return False
@@ -95,9 +95,9 @@ class Reach:
         return declaration in self.declared and declaration.needs_no_body_to_be_declared
 
     def _keys_of(self, declaration: Declaration) -> set[str]:
-        is_whole = self._is_whole(declaration)
+        is_whole = self.is_whole(declaration)
         is_cut = not is_whole and (
-            declaration.kind == CLASS or self.is_bodiless(declaration) or self._is_hollow(declaration)
+            declaration.kind == CLASS or self.is_bodiless(declaration) or self.is_hollow(declaration)
         )
         end = declaration.body if is_cut and declaration.body else declaration.end
         if (end, is_whole) not in declaration.keys:
@@ -111,7 +111,9 @@ class Reach:
             "friend" in head and declaration.kind == CLASS and not {"::"} & set(head) and not declaration.arguments
         ):
             return set()
-        text = _without_own_names(declaration, end)
+        # The standard library's names are reserved ones, and meet no others.
+        is_exact = not is_whole and "/c++/" not in declaration.file
+        text = _without_own_names(declaration, end) if is_exact else declaration.source.code[declaration.start : end]
         is_placed = self._index.knows_where_it_looks(declaration)
         keys = self._mentions.keys(text, declaration.spaces if is_placed else ANYWHERE)
         keys.update(declaration.name.split())
@@ -119,7 +121,7 @@ class Reach:
             keys.update(f"={name}" for name in declaration.names[:1])
         if not is_placed:
             keys.update(f"{space}::" for space in declaration.qualifiers)
-        if declaration.kind != VARIABLE or _OPERATOR.search(text):
+        if declaration.kind != VARIABLE or _OPERATOR.search(text.partition("=")[2] or text):
             keys.update(f"{space}::" for space in declaration.spaces)
         return keys
 
@@ -134,6 +136,8 @@ def _without_own_names(declaration: Declaration, end: int) -> str:
         return text
     if declaration.is_member and declaration.name and name_end and "friend" not in declaration.head:
         text = f"{code[declaration.start : name_start]} {code[name_end:end]}"
+    if not declaration.parameters[1:-1].strip():
+        return text
     title = WORD.findall(declaration.title)
     hidden = {name for name in _parameter_names(declaration.parameters) if is_name(name) and title.count(name) == 1}
     if not hidden:

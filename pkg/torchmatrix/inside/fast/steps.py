@@ -12,6 +12,7 @@ from typing import IO, Callable, Sequence, TypeVar
 from ..wrapper.slots import Slots
 from .plan import Plan, Step
 from .store import Store, key_of
+from .writer import with_bodies
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -61,8 +62,9 @@ def on_spare_slots(work: Callable[[T], R], items: Sequence[T], slots: Slots) -> 
 
 
 class Steps:
-    def __init__(self, plan: Plan, store: Store, slots: Slots, tools: str) -> None:
+    def __init__(self, plan: Plan, store: Store, slots: Slots, tools: str, bodies: dict[str, str]) -> None:
         self._plan, self._store, self._slots, self._tools = plan, store, slots, tools
+        self._bodies = bodies
         self.ran: set[str] = set()
         """The programs that the cache could not stand in for."""
         self.key = ""
@@ -95,6 +97,10 @@ class Steps:
     def _run(self, step: Step) -> bytes:
         is_last = step is self._plan.steps[-1]
         read = [file for file in step.files if os.path.exists(file)]
+        if is_last and self._bodies:
+            generated = Path(read[0])
+            text = with_bodies(generated.read_bytes().decode("latin-1"), self._bodies)
+            generated.write_bytes(text.encode("latin-1"))
         if is_last:
             folder = Path(self._plan.object_file).parent
             read += sorted(str(file) for end in ("*.stub.c", "*.fatbin.c") for file in folder.glob(end))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Iterable
 
 from .preprocessed import Unreadable
@@ -42,6 +43,9 @@ def next_token(code: str, offset: int) -> tuple[str, int, bool]:
 
 def tokens_of(code: str) -> list[str]:
     """Without attributes."""
+    quick = [token for _, token in _TOKEN.findall(code) if token]
+    if _CLOSING.keys().isdisjoint(quick):
+        return quick
     tokens: list[str] = []
     offset = 0
     while True:
@@ -67,10 +71,12 @@ def listed(tokens: Iterable[str]) -> list[list[str]]:
     return [item for item in items if item]
 
 
+@lru_cache(maxsize=None)
 def inside(group: str) -> list[list[str]]:
     return listed(tokens_of(group[1:-1]))
 
 
+@lru_cache(maxsize=None)
 def is_name(token: str) -> bool:
     return WORD.fullmatch(token) is not None and token not in KEYWORDS
 

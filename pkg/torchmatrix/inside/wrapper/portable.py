@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 
 from .command import Command, take_option
 from .settings import Settings
+
+_SEPARATE = re.compile(r"(?:^| )(?:-dc|--device-c|(?:-rdc|--relocatable-device-code)[= ]true|-dlto|\S*-flto\S*)(?: |$)")
+_TORCH_MACRO = re.compile(r"TORCH_|PYBIND11_|_GLIBCXX_|Py_|__CUDA_NO_")
 
 
 def portable(command: Command, settings: Settings) -> Command:
@@ -59,7 +63,33 @@ def _for_compile(command: Command, settings: Settings) -> list[str]:
         name = "/" + public_name(command.sources[0], settings).lstrip("./")
         if re.fullmatch(r"[\w./+-]+", name):
             flags += ["-Xcudafe", f"--orig_src_path_name={name}", "-Xcicc", "--orig_src_path_name", "-Xcicc", name]
+        if command.makes_gpu_code and not _SEPARATE.search(" ".join(command.arguments)):
+            flags += ["-include", _anchor(command, settings)]
     return flags
+
+
+def _anchor(command: Command, settings: Settings) -> str:
+    """A header that gives the file an external symbol.
+
+    Those names also hold a hash of the file's first such symbol, and without one of the time and the process id. The
+    symbol differs with the project's macros and headers, since one source may be compiled several times for a library.
+    """
+    words = [*command.values("-D"), *command.values("-U")]
+    words += take_option(command.arguments, ("--define-macro",))[0]
+    words += re.findall(r"(?:-Xcompiler|--compiler-options)[= ]\S*?(-D\S+)", " ".join(command.arguments))
+    paths = [*command.values("-I"), *take_option(command.arguments, ("-include", "--pre-include"))[0]]
+    words += [name for name in (public_name(path, settings) + "/" for path in paths) if name.startswith("./")]
+    own = " ".join(word for word in words if not _TORCH_MACRO.match(word))
+    name = "torchmatrix_anchor_" + hashlib.sha256(os.fsencode(own)).hexdigest()[:12]
+    path = f"{settings.folder}/include/{name}.h"
+    if not os.path.exists(path):
+        with open(f"{path}.{os.getpid()}", "w") as file:
+            # nvcc would not count a symbol that it knows to be weak.
+            file.write(
+                f'asm(".weak {name}");\nextern "C" {{ __attribute__((visibility("hidden"))) char {name} = 0; }}\n'
+            )
+        os.replace(file.name, path)
+    return path
 
 
 def _for_link(arguments: list[str], settings: Settings) -> list[str]:

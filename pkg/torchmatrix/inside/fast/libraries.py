@@ -1,0 +1,37 @@
+"""Which headers may be pruned. All other text is the project's own, and stays as it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Collection, Sequence
+
+_TORCH_FOLDERS = ("ATen", "c10", "caffe2", "pybind11", "TH", "THC", "torch")
+
+
+@dataclass(frozen=True)
+class Libraries:
+    """Folders, each with its last slash."""
+
+    torch: tuple[str, ...]
+    python: tuple[str, ...]
+    toolchain: tuple[str, ...]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return (*self.torch, *self.python, *self.toolchain)
+
+    @property
+    def bindings(self) -> tuple[str, ...]:
+        return (*self.python, *(folder for folder in self.torch if folder.endswith("/pybind11/")))
+
+
+def libraries_in(files: Collection[str], toolchain: Sequence[str]) -> Libraries:
+    """Among the files that a source includes. conda keeps torch's headers in one folder with those of others."""
+
+    def folders_of(header: str) -> set[str]:
+        return {file[: -len(header)] for file in files if file.endswith("/" + header)}
+
+    torch = (f"{root}{part}/" for root in sorted(folders_of("c10/macros/Macros.h")) for part in _TORCH_FOLDERS)
+    # A project may have a header named Python.h, but hardly the other one too.
+    python = sorted(folders_of("Python.h") & folders_of("patchlevel.h"))
+    return Libraries(tuple(torch), tuple(python), tuple(toolchain))
