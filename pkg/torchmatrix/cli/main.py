@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -32,8 +31,7 @@ def _application(first_argument: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
-        if find_spec(f"torchmatrix.cli.commands.{name}"):
-            app.command()(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
+        app.command()(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
     return app
 
 

@@ -37,6 +37,8 @@ class BuildRun:
     def build(self, combinations: Sequence[Combination]) -> list[BuildResult]:
         """A combination that fails does not stop the others."""
         self._check_source_lock()
+        for folder in self.project.source.empty_submodules:
+            self.reporter.warn(f"the submodule {folder} is empty; run `git submodule update --init --recursive`")
         recipes = {combination.id: self.project.recipe(combination) for combination in combinations}
         orders = {name: self._orders(recipe) for name, recipe in recipes.items()}
         lanes = lanes_of(combinations)
