@@ -55,9 +55,14 @@ def install_from(request: Request, installation: Installation) -> tuple[Combinat
 
 
 def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
+    with_cuda = cuda_folders(source)
     if subdirectories:
-        return [source.package(each, "--subdirectory") for each in dict.fromkeys(subdirectories)]
-    candidates = cuda_folders(source) or source.package_folders()
+        # An extension that another is compiled against must come from this tree too, not from a namesake on PyPI.
+        needs = [need.subdirectory for each in subdirectories for need in source.package(each, "--subdirectory").needs]
+        return [
+            source.package(each) for each in dict.fromkeys([*filter(with_cuda.__contains__, needs), *subdirectories])
+        ]
+    candidates = with_cuda or source.package_folders()
     if "." in candidates or len(candidates) < 2:
         return [source.package("." if "." in candidates or not candidates else candidates[0], "--from")]
     fix = f"Name one or more: {' '.join(f'--subdirectory {folder}' for folder in candidates)}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.projects import PROJECTS
 from support.serving import serving
 from support.tool import torchmatrix
 from support.user_pythons import new_venv, tiny_wheel
@@ -172,3 +173,9 @@ def test_of_several_packages_in_a_tree_those_that_compile_cuda_are_offered(user,
     (tmp_path / "tree/tools/setup.py").write_text("CUDAExtension")
     assert "--subdirectory ops/knn --subdirectory tools" in dry_run(code=2).err
     assert "would build tools, knn" in dry_run("--subdirectory", "./tools/", "--subdirectory", "ops/knn").out
+
+
+def test_an_extension_of_the_same_tree_that_the_build_needs_comes_too(user):
+    command = ["install", "--from", PROJECTS / "siblings", "--subdirectory", "ops", "--arch", "8.6", "--dry-run"]
+    ran = torchmatrix(*command, "--python", user.python, "--json")
+    assert ran.json["built"]["packages"] == ["siblings-core", "siblings-ops"]

@@ -67,7 +67,10 @@ function update() {
   const texts = wheel ? commands(wheel, wheel === left.find((each) => each.version === wheel.version)) : {};
   texts.torchmatrix = shellLine("torchmatrix", "install", element("package").value, "--index", base.href);
   for (const button of document.querySelectorAll("[data-copies]")) {
-    element(button.dataset.copies).textContent = texts[button.dataset.copies] ?? "";
+    // Word by word, so that a line never breaks at the hyphen of a flag.
+    const parts = (texts[button.dataset.copies] ?? "").split(/(\s+)/);
+    const word = (textContent) => Object.assign(document.createElement("span"), { textContent });
+    element(button.dataset.copies).replaceChildren(...parts.map((part) => (part.trim() ? word(part) : part)));
     button.textContent = "Copy";
   }
   for (const row of document.querySelectorAll("[data-sha256]")) {
