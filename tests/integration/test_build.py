@@ -79,7 +79,7 @@ def test_a_failed_compile_shows_the_first_real_error_and_leaves_the_earlier_whee
     before = {path: path.read_bytes() for path in wheel_of(built).parent.iterdir()}
     append(built / "kernel.cu", '#warning "a decoy"\n__global__ void broken() { undeclared_name = 1; }\n')
     ran = torchmatrix("build", cwd=built, code=1)
-    assert 'error: identifier "undeclared_name" is undefined' in ran.err
+    assert 'the build failed: kernel.cu(13): error: identifier "undeclared_name" is undefined' in ran.err
     log = built / ran.err.rpartition("The whole log is in ")[2].strip()
     assert "a decoy" in log.read_text()
     assert "a decoy" not in ran.err

@@ -89,12 +89,16 @@ def _fill(root, kind):
     return root
 
 
+def _conda_prefix(root, place, *specs):
+    prefix = root / place.lstrip("/")
+    create = [from_conda_forge("micromamba") / "bin/micromamba", "create", "--quiet", "--yes", "--no-rc", "--no-pyc"]
+    places = ["-r", cache_folder("downloads/micromamba"), "-p", prefix, "--relocate-prefix", place]
+    subprocess.run([*create, *places, "-c", conda_channel(), *specs], env=host_variables(), check=True)
+    return prefix
+
+
 def _python(root, kind):
-    prefix = root / kind.prefix.lstrip("/")
-    create = [from_conda_forge("micromamba") / "bin/micromamba", "create", "--quiet", "--yes", "--no-rc"]
-    places = ["-r", cache_folder("downloads/micromamba"), "-p", prefix, "--relocate-prefix", kind.prefix]
-    specs = ["-c", conda_channel(), f"python={kind.python}", "pip", "--no-pyc"]
-    subprocess.run([*create, *places, *specs], env=host_variables(), check=True)
+    prefix = _conda_prefix(root, kind.prefix, f"python={kind.python}", "pip")
     if kind is CONDA:
         (prefix / "compiler_compat/ld").unlink()
         _script(prefix / "compiler_compat/ld", "echo 'this old linker must not be used' >&2; exit 1")
@@ -121,7 +125,10 @@ def _script(path, text):
 
 def _import(engine, kind, root):
     root.chmod(0o755)
-    path = "/opt/conda/bin:" * (kind is CONDA) + "/usr/local/cuda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    path = (
+        "/opt/conda/bin:" * (kind.prefix == "/opt/conda")
+        + "/usr/local/cuda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+    )
     changes = ["--change", f"ENV PATH={path}", "--change", 'ENTRYPOINT ["/entrypoint.sh"]']
     with subprocess.Popen(["tar", "-cf", "-", "-C", root, "."], stdout=subprocess.PIPE) as tar:
         subprocess.run([engine, "import", *changes, "-", kind.tag], stdin=tar.stdout, check=True)
@@ -151,3 +158,19 @@ def hollow(tag, marker, torch="2.6.0"):
     subprocess.run(["docker", "commit", container, tag], check=True, capture_output=True)
     subprocess.run(["docker", "rm", container], check=True, capture_output=True)
     return tag
+
+
+def hollow_and_old():
+    """Like `hollow`, but with the Python 3.7 and conda 4.10 of the torch 1.9.0 image."""
+    with tempfile.TemporaryDirectory(dir=cache_folder("sources")) as folder:
+        root = Path(folder)
+        subprocess.run(["tar", "-xf", debian_root("bookworm"), "-C", root], check=True)
+        prefix = _conda_prefix(root, "/opt/conda", "python=3.7", "conda=4.10", "pip=21.0")
+        (prefix / "lib/python3.7/site-packages/torch.py").write_text(
+            '__version__ = "1.9.0"\nclass version: cuda = "10.2"\n'
+        )
+        (root / "usr/local/cuda/bin").mkdir(parents=True)
+        _script(root / "usr/local/cuda/bin/nvcc", "echo 'Cuda compilation tools, release 10.2, V10.2.89'")
+        _script(root / "entrypoint.sh", 'exec "$@"')
+        _import("docker", kind := StandIn("old", "bookworm", "10.2", "1.9.0", "3.7", "/opt/conda"), root)
+    return kind.tag

@@ -13,11 +13,16 @@ from urllib.parse import urlencode
 
 from torchmatrix.download import open_url
 from torchmatrix.errors import MachineLacks
+from torchmatrix.network import redact
 
 _MANIFESTS = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"
 )
+
+
+class RegistryUnreachable(MachineLacks):
+    """It gave no answer at all, so there is no use in asking it about other images."""
 
 
 def image_digest(reference: str) -> str:
@@ -33,9 +38,11 @@ def image_digest(reference: str) -> str:
         try:
             manifest = _manifest(f"{scheme}://{server}/v2/{repository}/manifests/{tag or 'latest'}", host)
         except (OSError, ValueError, KeyError) as error:
-            reason = getattr(error, "reason", error)
+            reason, answered = getattr(error, "reason", error), isinstance(error, HTTPError)
         else:
             return "sha256:" + hashlib.sha256(manifest).hexdigest()
+    if not answered:
+        raise RegistryUnreachable(redact(f"cannot reach {host}: {reason}"), "Check the network, or set `registry`.")
     raise MachineLacks(f"cannot get the digest of {reference}: {reason}", "Check the name, and `docker login`.")
 
 

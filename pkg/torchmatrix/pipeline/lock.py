@@ -9,7 +9,7 @@ from torchmatrix.matrix.matrix import Matrix
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.packages.pinning import locked_set, resolve
 from torchmatrix.packages.recipe import PypiRequest, Request, set_name
-from torchmatrix.packages.registry import image_digest
+from torchmatrix.packages.registry import RegistryUnreachable, image_digest
 from torchmatrix.pipeline.progress import Reporter
 from torchmatrix.pipeline.project import open_project, source_request
 from torchmatrix.stored import write_record
@@ -91,12 +91,14 @@ class Locking:
         image = combination.image
         if image.name in self.matrix.lock.images or "@" in image.name:
             return self.matrix.lock.images.get(image.name) or image.name.partition("@")[2]
-        if not self.ask_registries:
-            self._failures[image.name] = "--pull is never, so no registry was asked"
-        if image.name not in self._failures:
+        host = image.reference.partition("/")[0]
+        reason = self._failures.get(host) if self.ask_registries else "--pull is never, so no registry was asked"
+        if reason is None:
             try:
                 return image_digest(image.reference)
             except MachineLacks as error:
-                self._failures[image.name] = error.cause
-        self.unresolved.append(Unresolved(combination.id, "image", self._failures[image.name]))
+                reason = error.cause
+                if isinstance(error, RegistryUnreachable):
+                    self._failures[host] = reason
+        self.unresolved.append(Unresolved(combination.id, "image", reason))
         return None

@@ -1,5 +1,6 @@
 """How long work tells its caller where it is, and keeps its log."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from torchmatrix.errors import CheckFailed
 from torchmatrix.inside.build import COMPILED
 from torchmatrix.network import redact
 from torchmatrix.storage import write_whole
+
+# The copy of the sources is gone by the time anyone reads an error, so a file is named as it is in the project.
+_WORKSPACE = re.compile(r"(?:/[^\s'\"]+/work/\w+/w|/tmp/torchmatrix)/source/")
 
 
 class Reporter(Protocol):
@@ -67,7 +71,8 @@ class Task:
 
         with self.log_file.open("rb") as log:
             found = explain(log)
-        return CheckFailed(f"{what}: {found.evidence}" if found.evidence else what, found.fix if found.cause else "")
+        evidence, fix = (_WORKSPACE.sub("", text) for text in (found.evidence, found.fix))
+        return CheckFailed(f"{what}: {evidence}" if evidence else what, fix)
 
 
 @contextmanager

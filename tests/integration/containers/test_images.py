@@ -10,8 +10,8 @@ import pytest
 from support.programs import installed
 from support.projects import ID, append, copy_project, edit
 from support.services import docker_daemon, free_port, wait_until
-from support.standins import hollow
-from support.tool import COMMAND, torchmatrix
+from support.standins import hollow, hollow_and_old
+from support.tool import COMMAND, REPOSITORY, torchmatrix
 
 pytestmark = [pytest.mark.containers, pytest.mark.xdist_group("images")]
 
@@ -134,3 +134,15 @@ def test_podman_builds_the_same_dockerfile_with_apt_packages_in_spite_of_a_dead_
     options = ["--engine", "podman", "--base-image", base, "--setup-network", "host"]
     ran = torchmatrix("shell", *options, "--", "sh", "-c", "g++ map.cpp -o map && ./map && cat /marker", cwd=project)
     assert ran.out == "podman\n"
+
+
+@pytest.mark.long
+def test_the_oldest_dockerfile_builds_with_python_37_and_its_gcc_7_compiles_a_python_module(tmp_path):
+    (tmp_path / "m.cpp").write_text(
+        "#include <Python.h>\n#include <sstream>\n"
+        'extern "C" int size() { std::ostringstream text; text << 1.5; return text.str().size(); }\n'
+    )
+    script = "g++ -shared -fPIC -I/opt/conda/include/python3.7m m.cpp -o m.so && g++ -dumpversion && "
+    script += "python -c \"import ctypes; print(ctypes.CDLL('./m.so').size())\""
+    options = ["-m", REPOSITORY, "cu102", "--locked", "--engine", "docker", "--base-image", hollow_and_old()]
+    assert torchmatrix("shell", *options, "--", "sh", "-c", script, cwd=tmp_path).out == "7.5.0\n3\n"
