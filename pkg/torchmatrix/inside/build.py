@@ -34,7 +34,7 @@ class _Made:
 
 def main(job: dict[str, Any]) -> dict[str, Any]:
     work, layout = Path(job["work"]), Layout(**job["layout"])
-    package = job.get("package") or {**job, "needs": [], "history": None}
+    package = job["package"]
     os.umask(0o022)
     made: list[_Made] = []
     for each in package["needs"]:
