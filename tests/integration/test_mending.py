@@ -101,7 +101,6 @@ def test_an_emptied_arch_list_is_filled_again(project):
 @pytest.mark.parametrize("own_python", [False, True])
 def test_code_that_compiles_itself_gets_the_toolchain_and_the_mending(tmp_path, own_python):
     project = copy_project(tmp_path / "jit", "jit")
-    (project / "setup.py").touch()
     around = ["--python", environment_python(), "--arch", "sm_86"] if own_python else []
     variables = {"TORCH_EXTENSIONS_DIR": tmp_path / "extensions", "CUDA_HOME": "/nowhere"}
     ran = torchmatrix("shell", *around, "--", "python", "run.py", cwd=project, env=variables)
