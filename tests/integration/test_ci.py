@@ -63,7 +63,7 @@ def test_this_repositorys_pipeline_is_current():
 
 
 def test_a_large_matrix_stays_within_the_limits_on_jobs(project):
-    versions = json.dumps([f"2.6.{patch}" for patch in range(300)])
+    versions = json.dumps([f"2.{minor}.{patch}" for minor in (4, 5, 6) for patch in range(90)])
     edit(project / "matrix.yaml", '"2.6.0"', f'{versions}, python: "3.11", image: example.org/base:1')
     jobs = yaml.safe_load(torchmatrix("ci", "github", cwd=project).out)["jobs"]
     assert sum(len(jobs[name]["strategy"]["matrix"]["shard"]) for name in ("build", "test")) == 200

@@ -1,11 +1,13 @@
 """One run of a test command, with real pytest, unittest and pip, on wheels of pure Python."""
 
+import shutil
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from support.projects import environment_python
+from support.projects import environment_python, wheel_of
 from torchmatrix.engines.interpreter import ask
 from torchmatrix.sources.tree import Tree
 
@@ -87,6 +89,12 @@ def test_without_pip_a_wheel_still_gets_its_commands_and_data(run, tmp_path):
     files = {"ext-1.0.data/scripts/own": "#!python\nimport extra\n", "ext-1.0.data/platlib/extra.py": ""}
     result = run('own && test "$(ext-Tool)" = installed', wheel=pure_wheel(tmp_path, "ext", files=files))
     assert result["status"] == "passed"
+
+
+def test_a_module_finds_torchs_libraries_as_it_would_for_a_user(run, tmp_path, built_once):
+    wheel = Path(shutil.copy(wheel_of(built_once), tmp_path))
+    load = "import ctypes, glob; ctypes.CDLL(glob.glob('$VIRTUAL_ENV/lib/*/*/saxpy/_C*')[0])"
+    assert run(f'python -c "{load}"', wheel=wheel)["status"] == "passed"
 
 
 def test_dependencies_are_installed_in_the_versions_that_leave_torch_alone(run, tmp_path, monkeypatch):

@@ -64,6 +64,16 @@ def install_offline(venv: Path, wheels: list[Path]) -> None:
         _add_commands(venv, _dist_info(wheel, "entry_points.txt"))
 
 
+def link_torchs_libraries(venv: Path) -> None:
+    """A wheel's RUNPATH expects them beside it, as they are in a user's environment."""
+    for folder in map(Path, filter(os.path.isabs, sys.path)):
+        for libraries in (*folder.glob("torch/lib"), *folder.glob("nvidia/*/lib")):
+            link = site_packages(venv) / libraries.relative_to(folder)
+            if not link.exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(libraries)
+
+
 def _add_commands(venv: Path, entry_points: str) -> None:
     groups = configparser.RawConfigParser(delimiters=("=",))
     groups.optionxform = str  # type: ignore[method-assign, assignment]

@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from . import sanitizer
-from .clean_install import install_offline, install_with_pip, installed_path, make_venv, site_packages
+from .clean_install import (
+    install_offline,
+    install_with_pip,
+    installed_path,
+    link_torchs_libraries,
+    make_venv,
+    site_packages,
+)
 from .launches import WATCHER, read_launches, watch_launches
 from .tally import tally
 
@@ -37,6 +44,7 @@ def _install_and_test(job: dict[str, Any], work: Path, folder: Path) -> dict[str
         return {"status": "failed", "reason": "pip could not install the wheel"}
     if not job["command"]:
         return {"status": "absent"}
+    link_torchs_libraries(venv)
     tests = _unpack_tests(work / "tests.tar", folder / "tests", wheels)
     argv, variables = ["sh", "-ec", job["command"]], _variables(folder, venv)
     if job["watch"]:

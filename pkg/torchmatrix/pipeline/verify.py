@@ -94,7 +94,7 @@ class VerifyRun:
         order = Order(combination, self.project.source, package, settings)
         with task.stage("environment"):
             prepared, jobs = self._environment(record, combination, task)
-        options = CompileOptions(self.jobs or jobs, self.jobs is not None, record.plain, self.timeout)
+        options = CompileOptions(self.jobs or jobs, self.jobs is not None, record.plain, self.timeout, cache=False)
         with _rebuilt(order, prepared, options, task) as again:
             differences = wheel_differences(built.wheel, again.wheel)
             (built.folder / _REBUILT).unlink(missing_ok=True)
