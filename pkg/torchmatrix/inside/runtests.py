@@ -27,7 +27,7 @@ from .launches import WATCHER, read_launches, watch_launches
 from .tally import tally
 
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest)")
-_SUMMARY_LINE = re.compile(rb"Ran [0-9]|OK|FAILED|NO TESTS RAN|========= ERROR SUMMARY|\n")
+_SUMMARY_LINE = re.compile(rb"Ran [0-9]|OK|FAILED|NO TESTS RAN|========= (ERROR SUMMARY|Error)|\n")
 
 
 def main(job: dict[str, Any]) -> dict[str, Any]:
@@ -53,12 +53,11 @@ def _install_and_test(job: dict[str, Any], work: Path, folder: Path) -> dict[str
         argv = sanitizer.under_sanitizer(job["sanitizer"], argv)
         variables.update(sanitizer.VARIABLES)
     code, summaries = _run(argv, tests, variables)
-    errors = sanitizer.sanitizer_errors(summaries) if job["sanitizer"] else None
+    reason = sanitizer.complaint(summaries) if job["sanitizer"] else None
     launches = read_launches(folder / "driver")
     return {
-        **tally(1 if errors else code, summaries, folder / "reports"),
-        "reason": f"compute-sanitizer found {errors} error{'s' * (errors != 1)}" if errors else None,
-        "sanitizer_errors": errors,
+        **tally(1 if reason else code, summaries, folder / "reports"),
+        "reason": reason,
         "launches": [_own_launches(wheel, venv, launches) for wheel in wheels],
     }
 

@@ -11,6 +11,7 @@ LACKING = "compute-sanitizer was not found"
 FIX = "Put it on PATH. It comes with CUDA 11.0 and later, and is cuda-sanitizer-api on conda-forge."
 # With torch's own allocator, a write past a tensor lands in a block that the sanitizer knows as valid.
 VARIABLES = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+_CRASHED = "========= Error: process didn't terminate successfully"
 _SUMMARY = re.compile(r"^========= ERROR SUMMARY: ([0-9]+) error", re.MULTILINE)
 
 
@@ -28,7 +29,12 @@ def under_sanitizer(program: str, argv: list[str]) -> list[str]:
     return [program, *options, *argv]
 
 
-def sanitizer_errors(output: str) -> int | None:
-    """None if it never came to a summary."""
+def complaint(output: str) -> str | None:
+    """Its exit code is not enough: that can be 0 when the program under it crashed, or when it never attached."""
     counts = _SUMMARY.findall(output)
-    return sum(map(int, counts)) if counts else None
+    errors = sum(map(int, counts))
+    if errors:
+        return f"compute-sanitizer found {errors} error{'s' * (errors != 1)}"
+    if not counts or _CRASHED in output:
+        return "compute-sanitizer did not finish its check: the tests crashed under it, or never used the GPU"
+    return None
