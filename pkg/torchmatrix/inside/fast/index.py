@@ -63,15 +63,19 @@ class Index:
             elif kind == ALIAS and head[0] == "namespace":
                 self.namespaces.add(names[0])
                 self._shown_in[head[-1]].add(names[0])
-            elif kind == VARIABLE or (kind == ALIAS and not (head[0] == "using" and head[-1] == names[0])):
+            elif kind == VARIABLE or (kind == ALIAS and not self._keeps_its_name(head)):
                 self._aliases.update(names)
+
+    def _keeps_its_name(self, alias: Sequence[str]) -> bool:
+        """Like `using Tensor = at::Tensor`."""
+        return alias[0] == "using" and alias[-1] == alias[1] and (self.namespaces | {"::"}).issuperset(alias[3:-1])
 
     def conditions(self, declaration: Declaration) -> Iterator[Sequence[str]]:
         """It can only matter if one key of each of these groups is mentioned."""
         names, is_function = declaration.names, declaration.kind in (FUNCTION, DIRECTIVE)
         if declaration.is_member or declaration.qualifiers or declaration.is_specialisation:
             if names:
-                yield names
+                yield names if declaration.is_member else (*names, f"virtual {names[0]}")
             if not declaration.is_member:
                 yield from ((f"={name}",) for name in declaration.qualifiers if self._is_type(name, declaration.space))
                 # A specialisation for a class cannot be chosen unless that class is in the program.
@@ -132,14 +136,16 @@ class Index:
     def _class_in(self, tokens: list[str], declaration: Declaration) -> Iterator[tuple[str, str, list[str]]]:
         """The parts of `const space::Class<arguments>& rest`, if that is the shape."""
         tokens = [token for token in tokens if token not in ("const", "volatile")]
-        own = WORD.findall(declaration.template or "")
+        own, count = WORD.findall(declaration.template or ""), len(tokens)
         space = "" if tokens[:1] == ["::"] else declaration.space
         tokens = tokens[1:] if tokens[:1] == ["::"] else tokens
         while tokens[1:2] == ["::"] and tokens[0] in self.namespaces and tokens[0] not in own:
             if tokens[0] in self._types or tokens[0] in self._aliases:
                 return
             space, tokens = tokens[0], tokens[2:]
-        if tokens and tokens[0] not in own and not declaration.qualifiers[1:] and self._is_type(tokens[0], space):
+        # After `Class::`, a plain name may be one of that class's members.
+        may_be_member = len(tokens) == count and not self.namespaces.issuperset(declaration.qualifiers)
+        if tokens and tokens[0] not in own and not may_be_member and self._is_type(tokens[0], space):
             arguments = tokens[1] if tokens[1:] and tokens[1][0] == "<" else ""
             rest = tokens[1 + bool(arguments) :]
             if all(token in ("*", "&") or is_name(token) for token in rest):

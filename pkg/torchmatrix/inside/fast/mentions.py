@@ -6,6 +6,7 @@
 | `space::name` | it is looked up in a namespace of that name; `::name` at the top, `*::name` anywhere |
 | `name(` | it is called unqualified, so the namespaces of the arguments are searched too |
 | `space::` | code in such a namespace stays, so its operators and functions may be found through a type |
+| `virtual name` | a virtual function of that name stays |
 | `=name` | a class or enum of that name stays |
 """
 
@@ -46,6 +47,8 @@ class Mentions:
         for before, word in zip(words, words[1:]):
             # After a keyword, `::` means the top.
             yield f"{before if before in self._namespaces else ''}::{word}"
+            if word == "operator":
+                yield f"{before}::"
         if not words or words[0] in KEYWORDS:
             return
         is_member = mention[0] == "." and mention[1] != "."

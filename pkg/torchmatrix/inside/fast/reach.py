@@ -43,25 +43,29 @@ class Reach:
         self._keys = {"::", "std::", "begin(", "end(", "get("}
         self._keys.update(key for word in _IMPLICIT.split() for key in (word, f"std::{word}"))
         self._waiting: dict[str, list[Declaration]] = defaultdict(list)
+        self._offered: list[Declaration] = []
         self._long_shots: list[Declaration] | None = [] if bold else None
-        self._spread(list(self._index.declarations), only_declared=False)
+        self._spread(index.declarations, only_declared=False)
         long_shots, self._long_shots = self._long_shots or [], None
         self._spread(long_shots, only_declared=True)
 
-    def _spread(self, offered: list[Declaration], *, only_declared: bool) -> None:
-        while offered:
-            declaration = offered.pop()
+    def _spread(self, declarations: list[Declaration], *, only_declared: bool) -> None:
+        self._offered += declarations
+        while self._offered:
+            declaration = self._offered.pop()
             if declaration in self.live or not self._matters(declaration):
                 continue
             self.live.add(declaration)
             if only_declared:
                 self.declared.add(declaration)
-            new = self._keys_of(declaration) - self._keys
-            self._keys |= new
-            for key in new:
-                offered += self._waiting.pop(key, ())
+            self._mention(self._keys_of(declaration))
             if not self.is_whole(declaration):
-                offered += members_of(declaration)
+                self._offered += members_of(declaration)
+
+    def _mention(self, keys: set[str]) -> None:
+        for key in keys - self._keys:
+            self._keys.add(key)
+            self._offered += self._waiting.pop(key, ())
 
     def _matters(self, declaration: Declaration) -> bool:
         """If not, it waits for what could change that."""
@@ -80,6 +84,8 @@ class Reach:
                 and declaration.name not in self._keys
             ):
                 missing = (declaration.name,)
+                # Its class's table points to it, so a definition in the headers must stay all the same.
+                self._mention({f"virtual {declaration.name}"})
             elif declaration.needs_no_body_to_be_declared and not declaration.is_on_device:
                 missing = self._missing(self._index.likely_conditions(declaration))
             if missing:

@@ -1,0 +1,118 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torchmatrix.inside.fast.libraries import Libraries, libraries_in
+from torchmatrix.inside.fast.preprocessed import Preprocessed, Unreadable
+from torchmatrix.inside.fast.prune import Pruner
+
+LIBRARIES = Libraries(("/torch/",), (), ())
+
+
+def unit(library, source):
+    return f'# 0 "a.cpp"\n# 1 "/torch/a.h" 1\n{library}\n# 2 "a.cpp" 2\n{source}\n'
+
+
+def pruned(library, source, bold=False):
+    return Pruner(LIBRARIES, unit(library, source)).prune(bold=bold)[0].text
+
+
+@pytest.mark.parametrize(
+    ("library", "source"),
+    [
+        ("namespace at { inline int f() { return IT; } }", "int g();"),
+        ("namespace at { inline int f() { return IT; } }", 'auto text = "at::f()"; auto raw = R"x(" at::f() )x";'),
+        ("namespace at { struct S { int f() { return IT; } }; }", "at::S s;"),
+        ("namespace at { struct Node { IT a; }; } namespace jit { struct Node {}; }", "jit::Node node;"),
+        ("struct A {}; template <class T> struct H; template <> struct H<A> { IT a; };", "H<int>* h;"),
+        ("struct A { explicit A(int); }; struct B {}; int operator+(B, B); int operator+(A, IT);", "B b;"),
+        ("namespace at { inline int size() { return IT; } }", "int f(Other o) { return o.size(); }"),
+        ("constexpr int a = IT; extern IT b, c; typedef IT (*d)(int); using e = IT; enum { f = IT };", ""),
+        ("static_assert(IT, 0); extern template class V<IT>;", ""),
+        ("#pragma nv_exec_check_disable IT\ntemplate <class T> void f() {}", "int g();"),
+    ],
+)
+def test_what_nothing_reaches_goes(library, source):
+    text = pruned(library, source)
+    assert "IT" not in text and all(word in text for word in source.split())
+
+
+@pytest.mark.parametrize(
+    ("library", "source"),
+    [
+        ("namespace at { int f(int); int f(IT); }", "int a = at::f(1);"),
+        ("namespace at { struct S {}; int f(S, IT = 0); }", "int a = f(at::S());"),
+        ("namespace c10 { IT f(); } namespace at { using namespace c10; } namespace t = at;", "int a = t::f();"),
+        ("namespace at { IT f(); }", "void g() { using namespace at; f(); }"),
+        ("namespace at { IT f(); struct S { void g(); }; }", "void at::S::g() { f(); }"),
+        ("namespace at { struct R { IT a; }; }", "namespace at { auto g() -> R; }"),
+        ("namespace at { IT operator+(int, X); }", "using at::operator+;"),
+        ("struct A { A(int); }; struct B {}; int operator+(B, B); IT operator+(A, A);", "B b;"),
+        ("struct A {}; namespace at { IT operator+(A, A); }", "namespace at { int a = 1 + 1; }"),
+        ("using A = int; template <class T> struct H; template <> struct H<A> { IT a; };", "H<int> h;"),
+        (
+            "struct A; template <class T, class U> struct H; template <class T> struct H<T, Not<A>> { IT a; };",
+            "H<int> h;",
+        ),
+        ("struct S { S() : a{IT}, b(2) {} };", "S s;"),
+        ("struct S { operator int() { return IT; } };", "S s;"),
+        ("struct B { virtual void f(); }; struct D : B { void f() { IT; } };", "D d;"),
+        ("enum Colour { red = IT, green };", "int a = green;"),
+        ("typedef struct Tag { IT a; } First, *Second;", "Second a;"),
+        ("typedef IT (*Callback)(int);", "Callback a;"),
+        ("static Registrar a(IT);", ""),
+        ("static const int a = IT();", ""),
+        ("int exported() { return IT; }", ""),
+        ("__attribute__((constructor)) static void f() { IT; }", ""),
+        ("template class V<IT>;", ""),
+        ("struct { IT a; } variable;", ""),
+        ("template <int N> struct H<N, N < 0> { IT a; }; inline void f() {}", ""),
+        ("inline void f() {\n#pragma pack(IT)\n}", ""),
+    ],
+)
+def test_what_could_matter_stays(library, source):
+    assert "IT" in pruned(library, source)
+
+
+def test_a_long_shot_is_declared_so_that_calling_it_fails():
+    library = "struct A { A(int); }; struct B {}; int operator+(B, B); inline int operator+(A, A) { return IT; }"
+    text = pruned(library, "B b;", bold=True)
+    assert "IT" not in text and re.search(r"operator\+\(A, A\)\s*__attribute__\(\(__error__", text)
+
+
+def test_what_stays_keeps_its_line_and_column():
+    assert '# 3 "/torch/a.h"\n  int kept();' in pruned("int gone();\n\n  int kept();", "int a = kept();")
+
+
+@pytest.mark.parametrize("library", ["namespace at { int f()", "int f() { {", 'auto a = "open;'])
+def test_text_that_makes_no_sense_is_not_pruned(library):
+    with pytest.raises(Unreadable):
+        pruned(library, "")
+
+
+def test_a_folder_is_torchs_only_if_its_headers_are_included():
+    assert libraries_in(["/repo/torch/include/mine.h", "/repo/Python.h"], []).folders == ()
+    assert "/env/include/ATen/" in libraries_in(["/env/include/c10/macros/Macros.h"], []).torch
+
+
+@given(st.lists(st.text("{}();\\\"'#Rx \n", max_size=8), max_size=5))
+def test_no_literal_is_taken_for_code(texts):
+    escaped = [text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") for text in texts]
+    literals = [*(f'"{text}"' for text in escaped), *(f'R"end({text})end"' for text in texts), "'\"'", "'{'", "1'000"]
+    source = Preprocessed(unit("", f"f({', '.join(literals)});"), {})
+    assert len(source.code) == len(source.text)
+    assert "".join(source.code.split()).replace("R0", "0") == "f(" + "0," * (len(literals) - 1) + "1'000);"
+
+
+@given(st.lists(st.sets(st.integers(0, 7), max_size=2), min_size=8, max_size=8), st.sets(st.integers(0, 7), max_size=2))
+def test_exactly_the_functions_that_calls_lead_to_stay(calls, roots):
+    def body(called):
+        return "{ " + "".join(f"at::f{number}(); " for number in sorted(called)) + "}"
+
+    library = "".join(f"namespace at {{ inline void f{number}() {body(each)} }}\n" for number, each in enumerate(calls))
+    expected = set(roots)
+    for _ in calls:
+        expected = expected.union(*(calls[number] for number in expected))
+    assert set(map(int, re.findall(r"void f(\d)", pruned(library, f"void run() {body(roots)}")))) == expected
