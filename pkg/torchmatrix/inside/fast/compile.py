@@ -33,7 +33,7 @@ def compile_fast(request: Request, settings: Settings, stock: Callable[[], Outco
     try:
         with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
             return _Compile(request, settings, stock).run(scratch)
-    except (NoPlan, StepFailed, OSError) as error:
+    except (NoPlan, StepFailed, OSError, ValueError) as error:
         failure = Outcome(error.code, error.messages) if isinstance(error, StepFailed) else None
         return failure if failure and failure.lacked_memory else stock()
 
@@ -135,7 +135,8 @@ def _attempts(libraries: Libraries, texts: list[str], *, is_late: bool) -> Itera
     if not libraries.torch:
         yield [Pruned(text) for text in texts]
         return
-    with suppress(Unreadable, RecursionError):
+    # C++ has shapes without end, and one that trips the pruner must not fail a build.
+    with suppress(Unreadable, RecursionError, LookupError):
         pruner = Pruner(libraries, texts[0], texts[1:])
         for bold in (False,) if is_late else (True, False):
             yield pruner.prune(bold=bold)

@@ -1,0 +1,162 @@
+import os
+import shutil
+from uuid import uuid4
+
+import pytest
+
+from support.compilers import Workspace
+from support.projects import ID, append, build_record, edit
+from support.tool import torchmatrix
+from torchmatrix.pipeline.compiled import REMOTE, Shelf
+
+PRINT = '#include <cstdio>\n#include "value.h"\nint main() { std::printf("%d", VALUE); }\n'
+KERNEL = (
+    "namespace { __global__ void fill(int* out) { *out = 1; } struct Start { Start() { fill<<<1, 1>>>(0); } } start; }"
+)
+
+
+def inherit(old, new):
+    shutil.copytree(old.folder / "compiled/made", new.folder / "compiled/given")
+    return new
+
+
+def test_whatever_a_compile_reads_is_part_of_its_key(tmp_path):
+    work = Workspace(tmp_path / "w", {"main.cpp": PRINT, "late/value.h": "#define VALUE 1 + EXTRA"})
+
+    def result(*flags):
+        return work.compile("main.cpp", "-Iearly", "-Ilate", *flags), *work.printed()
+
+    assert result("-DEXTRA=0") == ("stock", "1")
+    assert result("-DEXTRA=0") == ("cached", "1")
+    assert result("-DEXTRA=1") == ("stock", "2")
+    assert result("-DEXTRA=1", "-O2") == ("stock", "2")
+    before = os.stat(work.source / "late/value.h")
+    work.write("late/value.h", "#define VALUE 3 + EXTRA")
+    os.utime(work.source / "late/value.h", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert result("-DEXTRA=0") == ("stock", "3")
+    work.write("early/value.h", "#if __has_include(<option.h>)\n#define VALUE 5\n#else\n#define VALUE 4\n#endif")
+    assert result("-DEXTRA=0") == ("stock", "4")
+    work.write("late/option.h", "")
+    assert result("-DEXTRA=0") == ("stock", "5")
+
+
+def test_a_hit_writes_the_dependency_file_too(tmp_path):
+    work = Workspace(tmp_path / "w", {"main.cpp": PRINT, "my headers/value.h": "#define VALUE 1"})
+    for how in ("stock", "cached"):
+        assert work.compile("main.cpp", "-Imy headers", "-MMD", "-MF", "out.d") == how
+        rule = (work.source / "out.d").read_text()
+        assert rule.startswith("out.o: \\\n main.cpp") and "my\\ headers/value.h" in rule
+        (work.source / "out.d").unlink()
+
+
+def test_a_damaged_entry_is_a_miss(tmp_path):
+    work = Workspace(tmp_path / "w", {"main.cpp": PRINT, "value.h": "#define VALUE 1"})
+    work.compile("main.cpp")
+    for entry in (work.folder / "compiled/made").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-1])
+    assert (work.compile("main.cpp"), work.printed(), work.compile("main.cpp")) == ("stock", ["1"], "cached")
+
+
+def test_plain_neither_reads_nor_writes_the_cache(tmp_path):
+    files = {"main.cpp": PRINT, "value.h": "#define VALUE 1"}
+    first = Workspace(tmp_path / "first", files)
+    first.compile("main.cpp")
+    plain = inherit(first, Workspace(tmp_path / "plain", files, plain=True))
+    assert plain.compile("main.cpp") == "stock" and not (plain.folder / "compiled/made").exists()
+
+
+def test_other_include_paths_and_macros_as_of_another_torch_compile_no_kernel_again(tmp_path):
+    first = Workspace(tmp_path / "first", {"k.cu": KERNEL})
+    first.compile("k.cu", "-I/torch-2.5/include", "-DTORCH_EXTENSION_NAME=a", '-DPYBIND11_BUILD_ABI="1"')
+    second = inherit(first, Workspace(tmp_path / "second", {"k.cu": KERNEL}))
+    assert second.compile("k.cu", "-I/torch-2.6/include", "-DTORCH_EXTENSION_NAME=a") == "cached"
+
+
+def test_another_python_compiles_the_hosts_part_alone(tmp_path):
+    source = "#include <Python.h>\n#include <ATen/library.h>\n"
+    source += '__global__ void fill() {}\nextern "C" int PyInit_m() { return sizeof(PyObject); }'
+    first = Workspace(tmp_path / "first", {"k.cu": source})
+    for version, fields in (("311", "long a;"), ("312", "long a, b;")):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "patchlevel.h").touch()
+        (tmp_path / version / "Python.h").write_text(f'#include "patchlevel.h"\nstruct PyObject {{ {fields} }};\n')
+    assert first.compile("k.cu", f"-I{tmp_path}/311") == "pruned"
+    second = inherit(first, Workspace(tmp_path / "second", {"k.cu": source}))
+    assert second.compile("k.cu", f"-I{tmp_path}/312") == "kernels cached"
+    assert second.object_file.read_bytes() != first.object_file.read_bytes()
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_file_with_no_external_symbol_comes_out_the_same_in_any_folder(plain, tmp_path):
+    libraries = set()
+    for name in ("one", "another-folder"):
+        work = Workspace(tmp_path / name, {"k.cu": KERNEL}, plain=plain)
+        work.compile(str(work.source / "k.cu"), "-Xcompiler=-fPIC", "-g")
+        work.run("g++", "-shared", "out.o", "-o", "k.so")
+        libraries.add((work.source / "k.so").read_bytes())
+    assert len(libraries) == 1
+
+
+def test_one_source_compiled_twice_with_other_macros_links_into_one_library(tmp_path):
+    work = Workspace(tmp_path / "w", {"k.cu": KERNEL + "\nvoid NAME() {}"})
+    for name in ("first", "second"):
+        work.compile("k.cu", "-Xcompiler=-fPIC", f"-DNAME={name}")
+        work.object_file.rename(work.source / f"{name}.o")
+    work.run("g++", "-shared", "first.o", "second.o", "-o", "k.so")
+
+
+def test_a_compiler_killed_for_memory_runs_again_alone(tmp_path):
+    work = Workspace(tmp_path / "w", {"main.cpp": PRINT, "value.h": "#define VALUE 1"}, jobs=4)
+    # gcc runs each of its programs through this. The first dies as under the kernel's out-of-memory killer.
+    work.write("once", '#!/bin/sh\nif mkdir killed 2>/dev/null; then kill -9 $$; fi\nexec "$@"\n')
+    (work.source / "once").chmod(0o755)
+    work.compile("main.cpp", "-wrapper", "./once")
+    assert (work.messages, work.printed()) == ("", ["1"])
+    assert [each["note"] for each in work.records("adjustment")] == [
+        "a compiler ran out of memory; it runs again alone, then 2 at a time"
+    ]
+
+
+@pytest.fixture
+def shelf(project):
+    """saxpy under a name of its own, so that it starts with an empty shelf."""
+    name = f"saxpy-{uuid4().hex}"
+    edit(project / "setup.py", 'name="saxpy"', f'name="{name}"')
+    yield Shelf("12.4", name)
+    shutil.rmtree(Shelf("12.4", name).folder)
+
+
+def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails(project, shelf, tmp_path):
+    def hows():
+        return {
+            file["file"]: file["how"]
+            for file in build_record(project, shelf.package, ID)["files"]
+            if "." in file["file"][-4:-1]
+        }
+
+    remote = {REMOTE: tmp_path / "remote"}
+    setup = (project / "setup.py").read_text()
+    append(project / "setup.py", "raise SystemExit('broken after compiling')\n")
+    torchmatrix("build", cwd=project, env=remote, code=1)
+    (project / "setup.py").write_text(setup)
+    shutil.rmtree(shelf.folder)
+
+    torchmatrix("build", cwd=project, env=remote)
+    assert (hows()["kernel.cu"], hows()["module.cpp"]) == ("cached", "cached")
+    cached = build_record(project, shelf.package)["sha256"]
+
+    shutil.rmtree(shelf.folder)
+    shutil.rmtree(project / "dist")
+    ran = torchmatrix("build", cwd=project, env={REMOTE: "ftp://name:secret@nowhere.invalid/cache"})
+    assert f"cannot read {REMOTE}" in ran.err and "secret" not in ran.err
+    assert (hows()["kernel.cu"], hows()["module.cpp"]) == ("stock", "pruned")
+    assert build_record(project, shelf.package)["sha256"] == cached
+
+
+def test_a_later_shell_finds_what_an_earlier_one_compiled(project):
+    (project / "a.cpp").write_text(f"int f{uuid4().hex}() {{ return 1; }}")
+    script = 'g++ -c a.cpp && cat "${CC%/bin/gcc}"/ledger/*.compile'
+    assert [torchmatrix("shell", "--", "sh", "-c", script, cwd=project).json["how"] for _ in "12"] == [
+        "stock",
+        "cached",
+    ]

@@ -1,0 +1,68 @@
+"""The real compilers behind the real wrapper, without a project around them."""
+
+import json
+import subprocess
+from functools import cache
+
+from support.projects import PROJECTS
+from support.tool import torchmatrix
+from torchmatrix.inside.activate import activate
+from torchmatrix.inside.wrapper.ledger import Ledger
+
+
+@cache
+def _layout():
+    ran = torchmatrix("shell", "--plain", "--", "sh", "-c", 'cat "${CC%/bin/gcc}/wrapper.json"', cwd=PROJECTS / "saxpy")
+    return ran.json["layout"]
+
+
+class Workspace:
+    """As in a build. `library.h` stands in for torch's headers, which would make each compile take half a minute."""
+
+    def __init__(self, folder, files, *, library="", archs=("sm_86",), plain=False, jobs=1):
+        self.folder, self.source = folder, folder / "source"
+        self._include = folder.parent / "site-packages/torch/include"
+        for name, text in {
+            "c10/macros/Macros.h": "",
+            "ATen/library.h": "#include <c10/macros/Macros.h>\n" + library,
+        }.items():
+            path = self._include / name
+            if not path.exists() or path.read_text() != text:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text)
+        for name, text in files.items():
+            self.write(name, text)
+        policy = {"targets": list(archs), "archs_are_named": True, "cxx_min": None, "mend": ["archs"]}
+        job = {"layout": _layout(), "work": str(folder), "jobs": jobs, "jobs_are_named": True, "variables": {}}
+        job["policy"] = {**policy, "system_libraries": False, "plain": plain}
+        self.variables = activate(job, source=str(self.source))
+
+    def write(self, name, text):
+        (self.source / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.source / name).write_text(text)
+
+    def run(self, *argv, code=0):
+        done = subprocess.run(argv, cwd=self.source, env=self.variables, capture_output=True, text=True)
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def compile(self, source, *flags, code=0):
+        """To `out.o`. Returns how the wrapper made it."""
+        tool = "nvcc" if source.endswith(".cu") else "g++"
+        self.messages = self.run(
+            tool, "-std=c++17", f"-I{self._include}", *flags, "-c", source, "-o", "out.o", code=code
+        ).stderr
+        return self.records("compile")[-1]["how"]
+
+    def records(self, kind):
+        return list(Ledger(str(self.folder / "toolchain")).read(kind).values())
+
+    def printed(self):
+        """What `out.o` prints as a program."""
+        cuda = json.loads((self.folder / "toolchain/wrapper.json").read_text())["layout"]["cuda_home"]
+        self.run("g++", "out.o", f"-L{cuda}/lib64", "-lcudart_static", "-ldl", "-lrt", "-pthread", "-o", "program")
+        return self.run("./program").stdout.split()
+
+    @property
+    def object_file(self):
+        return self.source / "out.o"
