@@ -237,3 +237,11 @@ def test_the_projects_own_warnings_survive_pruning_and_the_cache(tmp_path):
     for how in ("pruned", "cached"):
         assert fast.compile("a.cpp", "-Wall") == how
         assert "careful" in fast.messages and "a.cpp:3:16: warning: unused variable" in fast.messages
+
+
+def test_separately_compiled_device_code_links_in_a_folder_with_any_name(tmp_path):
+    library = "namespace at { struct S { __device__ S(); int a; }; inline S::S() : a(1) {} }"
+    files = {"k.cu": INCLUDE + "__global__ void fill(int* out) { *out = at::S().a; }"}
+    fast = Workspace(tmp_path / "größe/fast", files, library=library + UNREACHED)
+    assert fast.compile("k.cu", "-rdc=true", "-Xcompiler=-fPIC") == "pruned"
+    fast.run("nvcc", "-dlink", "out.o", "-o", "linked.o")

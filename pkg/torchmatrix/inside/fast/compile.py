@@ -16,7 +16,7 @@ from ..wrapper.settings import Settings
 from ..wrapper.slots import Slots
 from .libraries import Libraries, libraries_in
 from .plan import NoPlan, Plan, plan_for
-from .preprocessed import MARKER, Unreadable, included_files
+from .preprocessed import MARKER, Unreadable, as_written, included_files
 from .prune import Pruned, Pruner
 from .request import Request
 from .shortcut import Shortcut
@@ -72,9 +72,9 @@ class _Compile:
 
     def _by_steps(self, plan: Plan, texts: list[str], files: set[str], said: bytes) -> tuple[Outcome, str] | None:
         """None if it does not compile this way."""
-        libraries = libraries_in(files, self._settings.toolchain_folders)
+        libraries = libraries_in([*map(as_written, files)], [*map(as_written, self._settings.toolchain_folders)])
         quiet = libraries.folders if libraries.torch else ()
-        for pruned in _attempts(libraries, texts, is_late="-flto" in " ".join(plan.steps[-1].argv)):
+        for pruned in _attempts(libraries, texts, is_late=plan.is_finished_by_link):
             contents = [self._public(each.text, quiet).encode("latin-1") for each in pruned]
             bodies = {number: self._public(body, quiet) for number, body in pruned[0].bodies.items()}
             attempt = key_of("attempt", self._tools, [step.identity for step in plan.steps], bodies, *contents)
@@ -110,7 +110,7 @@ class _Compile:
         def marker(match: re.Match[str]) -> str:
             line, file, flags = match.groups()
             if file not in self._names:
-                self._names[file] = self._name_of(file)
+                self._names[file] = as_written(self._name_of(os.fsdecode(file.encode("latin-1"))))
             # What a compiler says about a pruned header is not true of the real one.
             flags = flags or (" 3" if file.startswith(quiet) else "")
             return f'\n# {line} "{self._names[file]}"{flags}'

@@ -53,6 +53,11 @@ class Plan:
     variables: dict[str, str]
     object_file: str
 
+    @property
+    def is_finished_by_link(self) -> bool:
+        """With link-time optimisation or separately compiled device code."""
+        return any(word.startswith(("-flto", "--device-c")) for step in self.steps for word in step.argv)
+
 
 def plan_for(request: Request, settings: Settings, scratch: str) -> Plan:
     return (_nvcc if request.tool == "nvcc" else _gcc)(request, settings, scratch)
@@ -81,7 +86,7 @@ def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
         elif argv is commands[-1] and argv[-2:] == ["-o", made]:
             with open(f"{scratch}/guard.h", "w") as file:
                 file.write(_GUARD)
-            guard = ["-include", f"{scratch}/guard.h"]
+            guard = [] if any(word.startswith("-flto") for word in argv) else ["-include", f"{scratch}/guard.h"]
             # The stubs need the toolkit's own headers, which its version stands for.
             needed = [word for word in argv if word.startswith("-D")]
             steps.append(_host_step(argv, [*needed, *guard], settings, scratch))

@@ -81,3 +81,8 @@ def included_files(text: str) -> set[str]:
     """The source and all its headers, as paths."""
     names = {*_ENTERED.findall(text), *re.findall(r'\A# [01] "(.*)"', text)}
     return {os.fsdecode(re.sub(r"\\(.)", r"\1", name).encode("latin-1")) for name in names}
+
+
+def as_written(path: str) -> str:
+    """As it stands in the text, which is read with one character for each byte."""
+    return os.fsencode(path).decode("latin-1")
