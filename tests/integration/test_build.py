@@ -79,7 +79,7 @@ def test_a_failed_compile_shows_the_first_real_error_and_leaves_the_earlier_whee
     before = {path: path.read_bytes() for path in wheel_of(built).parent.iterdir()}
     append(built / "kernel.cu", '#warning "a decoy"\n__global__ void broken() { undeclared_name = 1; }\n')
     ran = torchmatrix("build", cwd=built, code=1)
-    assert 'error: identifier "undeclared_name" is undefined' in ran.err
+    assert 'the build failed: kernel.cu(13): error: identifier "undeclared_name" is undefined' in ran.err
     log = built / ran.err.rpartition("The whole log is in ")[2].strip()
     assert "a decoy" in log.read_text()
     assert "a decoy" not in ran.err
@@ -139,7 +139,7 @@ def test_new_parts_of_the_cxx_library_neither_raise_the_tag_nor_break_at_run_tim
           stream << 1.5 << text << empty;
           std::exception_ptr thrown;
           try { std::vector<long> huge(size); } catch (const std::exception&) { thrown = std::current_exception(); }
-          try { c10::Error error(empty, text); std::rethrow_exception(thrown); }
+          try { TORCH_CHECK(text.empty(), empty); c10::Error error(empty); std::rethrow_exception(thrown); }
           catch (const std::length_error&) { return stream.str() == "1.5"; }
           return 0;
         }
