@@ -33,7 +33,9 @@ def open_store(target: str) -> Store:
         try:
             from torchmatrix.index.s3 import Bucket
         except ModuleNotFoundError as error:
-            raise MachineLacks("publishing to S3 needs boto3", "Run `pip install 'torchmatrix[s3]'`.") from error
+            raise MachineLacks(
+                "publishing to S3 needs boto3", "Run `pip install boto3` where torchmatrix is installed."
+            ) from error
         return Bucket(target)
     if not target or "://" in target or target.startswith(("github:", "s3:")):
         fix = "Name a folder or s3://BUCKET/PREFIX. GitHub Releases go in --files-to."

@@ -78,6 +78,8 @@ def pretend_usual_toolkit(ledger: Ledger) -> Callable[[Any], None]:
     """
     home = os.environ["CUDA_HOME"]
     noted: list[bool] = []
+    # An image has the toolkit on PATH, and a search of PATH is not a hard-coded path.
+    os.environ["PATH"] = relocate_cuda(os.environ["PATH"], home)
 
     def moved(value: Any) -> Any:
         if isinstance(value, (list, tuple)):

@@ -153,7 +153,7 @@ def test_s3_errors_name_the_cause_and_no_secret(built_once, s3):
 def test_without_boto3_the_error_names_the_extra(built_once, tmp_path):
     (tmp_path / "boto3.py").write_text("raise ModuleNotFoundError(name='boto3')")
     ran = torchmatrix("publish", "--to", "s3://wheels", cwd=built_once, env={"PYTHONPATH": tmp_path}, code=3)
-    assert "torchmatrix[s3]" in ran.err
+    assert "pip install boto3" in ran.err
 
 
 def test_the_manifest_has_what_the_wheel_really_holds_and_needs(built_once, tmp_path):

@@ -7,6 +7,7 @@ import re
 from typing import Callable, List, Tuple
 
 from .command import Command
+from .includes import may_need_torchs_standard
 from .settings import Settings
 
 Mended = Tuple[List[str], List[str]]
@@ -60,7 +61,8 @@ def _standard(command: Command, settings: Settings) -> Mended:
     if is_cxx and lowest > (17 if settings.gcc >= 11 else 14) and not any(map(_STANDARD.search, joined)):
         return [*arguments, f"-std=c++{lowest}"], [f"-std=c++{lowest} was added, which this torch's headers need"]
     mended = [_STANDARD.sub(raised, word) for word in joined]
-    return mended if notes else arguments, notes
+    # Kernels that keep clear of torch keep their standard, and so their place in the cache across torch versions.
+    return (mended, notes) if notes and may_need_torchs_standard(command) else (arguments, [])
 
 
 def _march(command: Command, settings: Settings) -> Mended:
