@@ -76,7 +76,8 @@ CHECKS = {
     "cuda_path": "g++ -I/usr/local/cuda-9.0/include -c toolkit.cpp",
 }
 SOURCES = {
-    "standard.cpp": "#if __cplusplus < 201703L\n#error\n#endif\n",
+    "standard.cpp": "#include <guard.h>\n",
+    "torch/include/guard.h": "#if __cplusplus < 201703L\n#error\n#endif\n",
     "processor.cpp": "#ifdef __SSE4_2__\n#error\n#endif\n",
     "empty.cpp": "",
     "toolkit.cpp": "#include <cuda.h>\n",
