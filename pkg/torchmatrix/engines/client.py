@@ -74,7 +74,9 @@ class Client:
 
     @property
     def gpu_flags(self) -> list[str]:
-        return ["--gpus", "all"] if self.name == "docker" else ["--device", "nvidia.com/gpu=all"]
+        if self.name == "docker":
+            return ["--gpus", "all"]
+        return ["--device", "nvidia.com/gpu=all", "--security-opt=label=disable"]
 
     @property
     def user_flags(self) -> list[str]:
