@@ -15,6 +15,7 @@ from torch import Tensor
 from .cases import Case, Function
 
 OURS = "torchmatrix_ops"
+SHORTEST_SPIN, LONGEST_SPIN = 3_000_000, 24_000_000  # cycles
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,22 @@ def _ballast() -> Tensor:
 
 
 def median_ms(work: Callable[[], object], repeats: int = 25) -> float:
-    events = [(torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)) for _ in range(repeats)]
-    for start, stop in events:
+    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    times: list[float] = []
+    spin = SHORTEST_SPIN
+    while len(times) < repeats:
         _ballast().sum()  # displaces L2 and leaves nothing in it to write back
-        torch.cuda._sleep(3_000_000)  # the host queues the work meanwhile, so its overhead is not timed
+        torch.cuda._sleep(spin)  # the host queues the work meanwhile, so its overhead is not timed
         start.record()
         work()
         stop.record()
+        host_was_late = start.query()
         torch.cuda.synchronize()
-    return statistics.median(start.elapsed_time(stop) for start, stop in events)
+        if host_was_late and spin < LONGEST_SPIN:
+            spin *= 2
+        else:  # work that waits for the GPU is always late, and pays for it
+            times.append(start.elapsed_time(stop))
+    return statistics.median(times)
 
 
 def measure_ceilings() -> Ceilings:

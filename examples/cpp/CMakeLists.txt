@@ -22,9 +22,10 @@ target_include_directories(warp_image SYSTEM PRIVATE "${TORCH_DIR}/include" "${C
 target_link_directories(warp_image PRIVATE "${TORCH_DIR}/lib" "${OPS_DIR}")
 
 # --as-needed is Ubuntu's default, and is set here so that every system shows the same behaviour. It drops a library
-# whose symbols the program never names, and these two only register operators as they load: without them the program
-# links, then finds no CUDA backend and no operator. The libraries that they need in turn are resolved at run time.
+# whose symbols the program never names, and torch_cuda and torchmatrix_ops only register operators as they load:
+# without them the program links, then finds no CUDA backend and no operator. torch and c10_cuda are kept for
+# torchmatrix_ops, which has no search path of its own.
 target_link_options(warp_image PRIVATE LINKER:--as-needed LINKER:--allow-shlib-undefined)
 target_link_libraries(warp_image PRIVATE
-  -Wl,--push-state,--no-as-needed torch_cuda torchmatrix_ops -Wl,--pop-state
+  -Wl,--push-state,--no-as-needed torch torch_cuda c10_cuda torchmatrix_ops -Wl,--pop-state
   torch_cpu c10 "${CUDART}")
