@@ -245,3 +245,20 @@ def test_separately_compiled_device_code_links_in_a_folder_with_any_name(tmp_pat
     fast = Workspace(tmp_path / "größe/fast", files, library=library + UNREACHED)
     assert fast.compile("k.cu", "-rdc=true", "-Xcompiler=-fPIC") == "pruned"
     fast.run("nvcc", "-dlink", "out.o", "-o", "linked.o")
+
+
+@pytest.mark.parametrize("use", ["at::boxed()", "at::through_table()", "at::by_address()()"])
+def test_a_body_that_was_not_expected_to_run_is_put_back_if_it_does(use, tmp_path):
+    library = """namespace at {
+      struct Box { explicit Box(int value) : value(value) {} int value; };
+      struct Shape { virtual int sides() const { return 3; } };
+      inline int three() { return 3; }
+      constexpr auto by_address() { return &three; }
+      inline auto boxed() { return Box(3).value; }
+      inline auto through_table() { Shape shape; Shape* volatile any = &shape; return any->sides(); }
+    }"""
+    source = (
+        f'#include <ATen/core/ivalue.h>\nextern "C" int printf(const char*, ...); int main() {{ printf("%d", {use}); }}'
+    )
+    fast = Workspace(tmp_path / "fast", {"a.cpp": source}, library=library + UNREACHED, header="ATen/core/ivalue.h")
+    assert (fast.compile("a.cpp", "-O2"), fast.printed(), fast.messages) == ("pruned", ["3"], "")

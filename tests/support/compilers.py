@@ -19,12 +19,12 @@ def _layout():
 class Workspace:
     """As in a build. `library.h` stands in for torch's headers, which would make each compile take half a minute."""
 
-    def __init__(self, folder, files, *, library="", archs=("sm_86",), plain=False, jobs=1):
+    def __init__(self, folder, files, *, library="", header="ATen/library.h", archs=("sm_86",), plain=False, jobs=1):
         self.folder, self.source = folder, folder / "source"
         self._include = folder.parent / "site-packages/torch/include"
         for name, text in {
             "c10/macros/Macros.h": "",
-            "ATen/library.h": "#include <c10/macros/Macros.h>\n" + library,
+            header: "#include <c10/macros/Macros.h>\n" + library,
         }.items():
             path = self._include / name
             if not path.exists() or path.read_text() != text:

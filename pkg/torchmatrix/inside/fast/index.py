@@ -87,13 +87,21 @@ class Index:
             # Implied by the groups below, and far quicker to rule out.
             yield names
         views = self._views_of(declaration.space)
-        looked_up = [f"{space}::{name}" for name in names for space in (*views, "*")]
+        looked_up = self.lookups(declaration)
+        outer, *inner = declaration.spaces or ("",)
+        if inner and not any(self._shown_in[space] for space in inner):
+            # Many libraries have a `detail`. The only way into this one leads through its own library's namespace.
+            yield [key for space in self._views_of(outer) for key in (space, f"{space}::")]
         if names:
             yield [*looked_up, f"{names[0]}("] if is_function else looked_up
         if is_function and (names or declaration.operator):
             yield [*looked_up, *(f"{space}::" for space in views)]
         if declaration.operator and declaration not in self._hiding:
             yield from self._exact_operands(declaration)
+
+    def lookups(self, declaration: Declaration) -> list[str]:
+        """The keys of looking it up by name."""
+        return [f"{space}::{name}" for name in declaration.names for space in (*self._views_of(declaration.space), "*")]
 
     def likely_conditions(self, function: Declaration) -> Iterator[Sequence[str]]:
         """Without these it is a long shot: a call would have to convert to a class that nothing else mentions."""

@@ -16,6 +16,8 @@ from .request import Request, after_preprocessing, wants_debug
 MISSING_KERNEL = "torchmatrix lost a kernel"
 # nvcc's stub for a kernel that no device pass made calls this with six zeros, and would launch nothing at run time.
 _GUARD = f'void cudaLaunchKernel(int, int, int, int, int, int) __attribute__((__error__("{MISSING_KERNEL}")));\n'
+# gcc's result does not depend on when it collects its garbage, and a job has the memory.
+_LESS_COLLECTING = "--param=ggc-min-heapsize=1048576"
 
 
 class NoPlan(Exception):
@@ -133,7 +135,7 @@ def _host_step(argv: list[str], needed: list[str], settings: Settings, scratch: 
     flags = [*after_preprocessing(argv[1:], is_stripped=settings.for_wheel), *needed]
     step = _step([argv[0], *flags], [os.getcwd()] if wants_debug(flags) else [], scratch)
     headers = [f"-I{settings.layout.cuda_home}/include"] if needed else []
-    return Step([*step.argv, *headers], step.files, step.identity)
+    return Step([*step.argv, *headers, _LESS_COLLECTING], step.files, step.identity)
 
 
 def _step(argv: list[str], extra: list[str], scratch: str) -> Step:

@@ -14,7 +14,7 @@ from .declarations import FUNCTION, VARIABLE, Declaration, read_file
 from .index import Index
 from .libraries import Libraries
 from .preprocessed import Preprocessed
-from .reach import Reach
+from .reach import Reach, Rules
 from .tokens import WORD
 from .writer import Writer
 
@@ -22,6 +22,15 @@ _MODULE = re.compile(r"(?:pybind11|PyInit)_\w+")
 _PYTHON = re.compile(r"\b(?:_?Py[A-Z_]|py\b|pybind11\b|THP)")
 # torch's core declares PyObject for itself.
 _BINDING = re.compile(r"\b(?:_?Py(?!Object\b)[A-Z_]|py\b|pybind11\b|THP)")
+# TorchScript, the dispatcher, the autograd graph and C++ modules. By names alone every tensor leads to them.
+_COLD = re.compile(
+    r"""/ATen/core/(?:ivalue|\w+_type|jit_type|function|List|Dict|alias_info|builtin_function|stack|type_|dispatch/|boxing/
+    |op_registration/) | /ATen/record_function | /torch/(?:library|custom_class) | /torch/csrc/(?:jit|dynamo|profiler)/
+    | /torch/csrc/autograd/(?:function\.h|custom_function|graph_task|profiler|saved_variable|input_metadata|anomaly)
+    | /api/include/torch/(?:nn/(?:module|cloneable|pimpl|parallel)|serialize|optim|data|python|jit)""",
+    re.X,
+)
+_CASTERS = re.compile(r"/pybind11/|/torch/csrc/utils/pybind\.h")
 _CUDA_SYNTAX = re.compile(r"<<<|\(\((?:device|host|global|shared)\)\)")
 # What only the Python module refers to looks unused without it.
 _NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
@@ -58,7 +67,7 @@ class Pruner:
         index = Index(self._devices)
         module = self._module(index) if bold else set()
         barred = module | self._python_part(index, module) if bold else set()
-        reach = Reach(index, self._is_whole, lambda each: self._is_hollow(each, bold), barred, bold=bold)
+        reach = Reach(index, Rules(bold, self._is_whole, lambda each: self._is_hollow(each, bold), barred))
         writer = Writer(reach, index.openings)
         title = self._title + (_NO_UNUSED_WARNING if module else "")
         # The host registers each variable that the device has.
@@ -68,7 +77,10 @@ class Pruner:
         return [self._for_gcc(host, roots, bold), *(Pruned(title + writer.text(top)) for top in self._devices)]
 
     def _for_gcc(self, index: Index, roots: set[Declaration], bold: bool) -> Pruned:
-        reach = Reach(index, lambda each: self._is_whole(each) or each in roots, lambda _: False, set(), bold=bold)
+        torch = {file for file in self._for_host if file.startswith(self._libraries.torch)}
+        cold = [set(filter(group.search, torch)) for group in (_COLD, _CASTERS)]
+        rules = Rules(bold, lambda each: self._is_whole(each) or each in roots, lambda _: False, set(), torch, cold)
+        reach = Reach(index, rules)
         module, hidden = set(), set()
         if self._devices and bold:
             module = self._module(index)

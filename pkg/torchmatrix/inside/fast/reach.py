@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from typing import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import AbstractSet, Callable, Iterable, Iterator, Sequence
 
-from .declarations import ASSERTION, CLASS, ENUM, FUNCTION, VARIABLE, Declaration, members_of
+from .declarations import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, VARIABLE, Declaration, members_of
 from .index import Index
 from .mentions import ANYWHERE, Mentions
 from .tokens import WORD, inside, is_name
@@ -28,26 +29,45 @@ _ENUMERATOR = re.compile(r"([{,])\s*\w+")
 _PLAIN_WORD = re.compile(rf"(::\s*|\b(?:struct|class|union|enum|template)\s+)?({WORD.pattern})\b(?!\s*::)", re.A)
 _BUILT_IN = ("bool", "char", "int", "long", "float", "double")
 
-Test = Callable[[Declaration], bool]
+
+@dataclass(frozen=True)
+class Rules:
+    bold: bool
+    is_whole: Callable[[Declaration], bool]
+    """It stays as it is."""
+    is_hollow: Callable[[Declaration], bool]
+    """It loses its body."""
+    barred: AbstractSet[Declaration] = frozenset()
+    """They go in any case."""
+    torch_files: AbstractSet[str] = frozenset()
+    cold_files: Sequence[AbstractSet[str]] = ()
+    """Nothing in such a group of files is expected to be called, unless the project names one of its types."""
 
 
 class Reach:
-    def __init__(self, index: Index, is_whole: Test, is_hollow: Test, barred: set[Declaration], *, bold: bool) -> None:
-        """What `is_whole` stays as it is, what `is_hollow` loses its body, and what is `barred` goes in any case."""
+    def __init__(self, index: Index, rules: Rules) -> None:
         self.live: set[Declaration] = set()
         self.declared: set[Declaration] = set()
-        """The part of `live` that is only there for long shots to lose against. None of it is ever called."""
-        self._index = index
+        """The part of `live` that is only there to be looked up. None of it is expected to be called."""
+        self.rules, self._index = rules, index
         self._mentions = Mentions(self._index.namespaces)
-        self.is_whole, self.is_hollow, self._barred = is_whole, is_hollow, barred
         self._keys = {"::", "std::", "begin(", "end(", "get("}
         self._keys.update(key for word in _IMPLICIT.split() for key in (word, f"std::{word}"))
         self._waiting: dict[str, list[Declaration]] = defaultdict(list)
         self._offered: list[Declaration] = []
-        self._long_shots: list[Declaration] | None = [] if bold else None
+        self._long_shots: list[Declaration] | None = [] if rules.bold else None
+        groups = rules.cold_files if rules.bold else ()
+        self._cold = {file for files in groups if not self._project_needs(files) for file in files}
         self._spread(index.declarations, only_declared=False)
         long_shots, self._long_shots = self._long_shots or [], None
         self._spread(long_shots, only_declared=True)
+
+    def _project_needs(self, files: AbstractSet[str]) -> bool:
+        declarations = self._index.declarations
+        keys = {key for each in declarations if self.rules.is_whole(each) for key in self._keys_of(each)}
+        types = (each for each in declarations if each.file in files and each.names and not each.is_specialisation)
+        defined = (each for each in types if each.kind == ALIAS or (each.kind == CLASS and each.body))
+        return any(not keys.isdisjoint(self._index.lookups(each)) for each in defined)
 
     def _spread(self, declarations: list[Declaration], *, only_declared: bool) -> None:
         self._offered += declarations
@@ -59,7 +79,7 @@ class Reach:
             if only_declared:
                 self.declared.add(declaration)
             self._mention(self._keys_of(declaration))
-            if not self.is_whole(declaration):
+            if not self.rules.is_whole(declaration):
                 self._offered += members_of(declaration)
 
     def _mention(self, keys: set[str]) -> None:
@@ -69,15 +89,17 @@ class Reach:
 
     def _matters(self, declaration: Declaration) -> bool:
         """If not, it waits for what could change that."""
-        if declaration in self._barred:
+        if declaration in self.rules.barred:
             return False
-        if declaration.has_effect or self.is_whole(declaration):
+        if declaration.has_effect or self.rules.is_whole(declaration):
             return True
         if declaration.kind == ASSERTION and not declaration.is_member:
             return False
         missing = self._missing(self._index.conditions(declaration))
         if not missing and self._long_shots is not None:
-            if (
+            if declaration.file in self._cold:
+                missing = ("",)
+            elif (
                 declaration.is_virtual
                 and not declaration.body
                 and declaration.name
@@ -97,13 +119,17 @@ class Reach:
     def _missing(self, conditions: Iterable[Sequence[str]]) -> Sequence[str]:
         return next((keys for keys in conditions if self._keys.isdisjoint(keys)), ())
 
-    def is_bodiless(self, declaration: Declaration) -> bool:
-        return declaration in self.declared and declaration.needs_no_body_to_be_declared
+    def is_left_out(self, function: Declaration) -> bool:
+        """Whether its body gives way to one that does not compile if it is used."""
+        if function not in self.declared or not function.body or function.file not in self.rules.torch_files:
+            return False
+        is_outside_class = function.is_constructor and not function.is_member
+        return function.needs_no_body_to_be_declared and not (function.is_on_device or is_outside_class)
 
     def _keys_of(self, declaration: Declaration) -> set[str]:
-        is_whole = self.is_whole(declaration)
+        is_whole = self.rules.is_whole(declaration)
         is_cut = not is_whole and (
-            declaration.kind == CLASS or self.is_bodiless(declaration) or self.is_hollow(declaration)
+            declaration.kind == CLASS or self.is_left_out(declaration) or self.rules.is_hollow(declaration)
         )
         end = declaration.body if is_cut and declaration.body else declaration.end
         if (end, is_whole) not in declaration.keys:

@@ -9,9 +9,9 @@ from .declarations import CLASS, SCOPE, Declaration, members_of
 from .preprocessed import Preprocessed, Unreadable
 from .reach import Reach
 
-LONG_SHOT = "torchmatrix left this function out"
-
-_REFUSED = f' __attribute__((__error__("{LONG_SHOT}")));'
+_REFUSED = ' __attribute__((__error__("torchmatrix left this function out")));'
+_TRAP = f'\n# 1 "<torchmatrix>" 3\nvoid __torchmatrix_left_out(){_REFUSED}'
+_CALLS_TRAP = "{ ::__torchmatrix_left_out(); __builtin_unreachable(); }"
 _FIRST_NUMBER = 1_907_000_000
 _HIDDEN_BODY = re.compile(r"\bthrow\s*\(?(1907[0-9]{6})\)?\s*;")
 _PRAGMA = re.compile(r"\n#[a-z].*")
@@ -45,28 +45,29 @@ class Writer:
         text, count = "".join(map(self._written.__getitem__, top)), 1
         while count:
             text, count = _EMPTY_PUSH.subn("", text)
-        return text.lstrip("\n") + "\n"
+        return ((_TRAP if self._reach.rules.bold else "") + text).lstrip("\n") + "\n"
 
     def _declaration(self, declaration: Declaration) -> None:
         source, start, end, reach = declaration.source, declaration.start, declaration.end, self._reach
         if declaration not in (self._scopes if declaration.kind == SCOPE else reach.live):
             return self._skip(source, declaration.lead, end)
-        is_bodiless, is_hollow = reach.is_bodiless(declaration), reach.is_hollow(declaration)
-        if (is_bodiless or (is_hollow and declaration.is_constructor)) and _cannot_be_redeclared(declaration):
+        is_hollow = reach.rules.is_hollow(declaration)
+        if is_hollow and declaration.is_constructor and _cannot_be_redeclared(declaration):
             return self._skip(source, declaration.lead, end)
         self._output += _PRAGMA.findall(source.text, declaration.lead, start)
         if declaration.kind == SCOPE or (
-            declaration.kind == CLASS and declaration.body and not reach.is_whole(declaration)
+            declaration.kind == CLASS and declaration.body and not reach.rules.is_whole(declaration)
         ):
             self._copy(source, start, declaration.body)
             for member in members_of(declaration):
                 self._declaration(member)
             self._copy(source, declaration.tail, end)
-        elif is_bodiless:
-            self._title(declaration, ";" if declaration.is_member else _REFUSED)
         elif is_hollow:
             # Should this be device code after all, the compiler refuses the `throw`.
             self._title(declaration, ";" if declaration.is_constructor else "{ throw 0; }")
+        elif reach.is_left_out(declaration):
+            # A constructor needs its initialisers, but its address is never taken, so refusing calls is enough.
+            self._title(declaration, _REFUSED if declaration.is_constructor else _CALLS_TRAP)
         elif declaration in self._hidden and "\n#pragma" not in source.text[declaration.body : end]:
             number = str(_FIRST_NUMBER + len(self.bodies))
             self.bodies[number] = _placed(source, declaration.body, end)

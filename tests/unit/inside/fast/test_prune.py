@@ -45,6 +45,8 @@ def test_what_nothing_reaches_goes(library, source):
         ("namespace at { int f(int); int f(IT); }", "int a = at::f(1);"),
         ("namespace at { struct S {}; int f(S, IT = 0); }", "int a = f(at::S());"),
         ("namespace c10 { IT f(); } namespace at { using namespace c10; } namespace t = at;", "int a = t::f();"),
+        ("namespace a { namespace b { IT f(); } } using namespace a;", "int c = b::f();"),
+        ("namespace a { namespace b { IT f(); } } namespace c = a::b;", "int d = c::f();"),
         ("namespace at { IT f(); }", "void g() { using namespace at; f(); }"),
         ("namespace at { IT f(); struct S { void g(); }; }", "void at::S::g() { f(); }"),
         ("namespace at { struct R { IT a; }; }", "namespace at { auto g() -> R; }"),
@@ -79,7 +81,7 @@ def test_what_could_matter_stays(library, source):
 def test_a_long_shot_is_declared_so_that_calling_it_fails():
     library = "struct A { A(int); }; struct B {}; int operator+(B, B); inline int operator+(A, A) { return IT; }"
     text = pruned(library, "B b;", bold=True)
-    assert "IT" not in text and re.search(r"operator\+\(A, A\)\s*__attribute__\(\(__error__", text)
+    assert "IT" not in text and re.search(r"operator\+\(A, A\)\s*{ ::__torchmatrix_left_out", text)
 
 
 def test_what_stays_keeps_its_line_and_column():
