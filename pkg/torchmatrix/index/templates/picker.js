@@ -27,6 +27,8 @@ function commands(wheel, isHighestBuild) {
   const pin = isHighestBuild ? `${wheel.package}==${wheel.version}` : `${wheel.package} @ ${file}`;
   // torch has no source release, so --no-binary leaves an installer the torch that is there, or an error.
   const words = [pin, ...(isHighestBuild ? ["--find-links", links] : []), "--no-binary", "torch"];
+  // pip passes over plain HTTP unless it is told otherwise, or the server is this machine.
+  const isPlain = base.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(base.hostname);
   const indexes = [
     ...(isHighestBuild ? [[wheel.package, links, 'format = "flat"\n']] : []),
     ...(wheel.torchIndex ? [["torch", wheel.torchIndex, ""]] : []),
@@ -41,7 +43,7 @@ function commands(wheel, isHighestBuild) {
     ),
   ];
   return {
-    pip: shellLine("pip", "install", ...words),
+    pip: shellLine("pip", "install", ...words, ...(isPlain ? ["--trusted-host", base.host] : [])),
     uv: shellLine("uv", "pip", "install", ...words),
     pyproject: pyproject.join("\n"),
   };
@@ -65,7 +67,10 @@ function update() {
   const texts = wheel ? commands(wheel, wheel === left.find((each) => each.version === wheel.version)) : {};
   texts.torchmatrix = shellLine("torchmatrix", "install", element("package").value, "--index", base.href);
   for (const button of document.querySelectorAll("[data-copies]")) {
-    element(button.dataset.copies).textContent = texts[button.dataset.copies] ?? "";
+    // Word by word, so that a line never breaks at the hyphen of a flag.
+    const parts = (texts[button.dataset.copies] ?? "").split(/(\s+)/);
+    const word = (textContent) => Object.assign(document.createElement("span"), { textContent });
+    element(button.dataset.copies).replaceChildren(...parts.map((part) => (part.trim() ? word(part) : part)));
     button.textContent = "Copy";
   }
   for (const row of document.querySelectorAll("[data-sha256]")) {
