@@ -30,7 +30,6 @@ _COLD = re.compile(
     | /api/include/torch/(?:nn/(?:module|cloneable|pimpl|parallel)|serialize|optim|data|python|jit)""",
     re.X,
 )
-_CASTERS = re.compile(r"/pybind11/|/torch/csrc/utils/pybind\.h")
 _CUDA_SYNTAX = re.compile(r"<<<|\(\((?:device|host|global|shared)\)\)")
 # What only the Python module refers to looks unused without it.
 _NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
@@ -78,7 +77,7 @@ class Pruner:
 
     def _for_gcc(self, index: Index, roots: set[Declaration], bold: bool) -> Pruned:
         torch = {file for file in self._for_host if file.startswith(self._libraries.torch)}
-        cold = [set(filter(group.search, torch)) for group in (_COLD, _CASTERS)]
+        cold = set(filter(_COLD.search, torch))
         rules = Rules(bold, lambda each: self._is_whole(each) or each in roots, lambda _: False, set(), torch, cold)
         reach = Reach(index, rules)
         module, hidden = set(), set()

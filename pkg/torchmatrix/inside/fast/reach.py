@@ -40,8 +40,8 @@ class Rules:
     barred: AbstractSet[Declaration] = frozenset()
     """They go in any case."""
     torch_files: AbstractSet[str] = frozenset()
-    cold_files: Sequence[AbstractSet[str]] = ()
-    """Nothing in such a group of files is expected to be called, unless the project names one of its types."""
+    cold_files: AbstractSet[str] = frozenset()
+    """Nothing in them is expected to be called, unless the project names one of their types."""
 
 
 class Reach:
@@ -56,8 +56,8 @@ class Reach:
         self._waiting: dict[str, list[Declaration]] = defaultdict(list)
         self._offered: list[Declaration] = []
         self._long_shots: list[Declaration] | None = [] if rules.bold else None
-        groups = rules.cold_files if rules.bold else ()
-        self._cold = {file for files in groups if not self._project_needs(files) for file in files}
+        is_cold = rules.bold and rules.cold_files and not self._project_needs(rules.cold_files)
+        self._cold = rules.cold_files if is_cold else frozenset()
         self._spread(index.declarations, only_declared=False)
         long_shots, self._long_shots = self._long_shots or [], None
         self._spread(long_shots, only_declared=True)
