@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support.programs import installed
 from support.projects import ID, append, copy_project, edit, wheel_of
 from support.services import free_port, http_server, wait_until
 from support.tool import COMMAND, torchmatrix
@@ -162,7 +163,9 @@ def test_a_damaged_resolution_in_the_cache_is_made_again(tmp_path, monkeypatch):
 @pytest.fixture
 def small_disk(tmp_path):
     (folder := tmp_path / "small").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", folder], capture_output=True).returncode:
+    if subprocess.run(
+        [installed("mount"), "-t", "tmpfs", "-o", "size=200m", "tmpfs", folder], capture_output=True
+    ).returncode:
         pytest.skip("mounting a small disk needs root")
     yield folder
     subprocess.run(["umount", folder], check=True)

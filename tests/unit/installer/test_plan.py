@@ -1,10 +1,10 @@
 """What may and may not change. uv is real; the packages, torch among them, are tiny stand-ins on a loopback index."""
 
-import sys
 from dataclasses import replace
 
 import pytest
 
+from support.programs import from_conda_forge
 from support.projects import PROJECTS
 from support.serving import serving
 from support.tool import torchmatrix
@@ -41,7 +41,8 @@ ON_THE_INDEX = [
 
 @pytest.fixture
 def user(tmp_path, monkeypatch):
-    user = new_venv(tmp_path / "venv", sys.executable)
+    # The Python that runs the tests may lack the headers that `install --from` asks for.
+    user = new_venv(tmp_path / "venv", from_conda_forge("python=3.11") / "bin/python")
     here = tmp_path / "installed"
     needs = ["sympy", "toolkit[blas]", "absent-as-under-conda", "einops; extra == 'more'"]
     user.add(tiny_wheel(here, "torch", "2.6.0+nightly", *needs, files={"torch/__init__.py": TORCH}))
