@@ -15,7 +15,7 @@ CMD ["bash"]
 ENV USER=developer HOME=/home/developer LANG=C.UTF-8 CUDA_HOME=/usr/local/cuda
 
 # A tag can lie about what the image holds. Mirrors and certificates are read from secrets, so no layer has them.
-RUN case "$("$CUDA_HOME/bin/nvcc" --version)" in *"release 13.2,"*) ;; \
+RUN case "$("$CUDA_HOME/bin/nvcc" --version)" in *"release 13."*) ;; \
       *) echo "wanted nvcc 13.2 in $CUDA_HOME, as in a devel image" >&2; exit 1 ;; esac \
  && mkdir -p /opt/torchmatrix "$HOME" && chmod 1777 "$HOME" \
  && printf '%s\n' 'import sys, torch' \

@@ -10,12 +10,11 @@ import yaml
 
 from support.fake_driver import fake_gpu
 from support.fake_github import fake_github
-from support.pipelines import Runner
-from support.programs import from_conda_forge, installed
-from support.projects import ID, copy_project, edit
+from support.pipelines import Runner, published, two_shards
+from support.programs import from_conda_forge
+from support.projects import ID, edit
 from support.serving import running
 from support.tool import REPOSITORY, torchmatrix
-from torchmatrix.index.record import MANIFEST
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.pipeline.ci import UNKNOWN_ORIGIN, Pipeline
 
@@ -90,20 +89,7 @@ def test_bad_settings_are_refused(project, arguments, said):
 
 @pytest.fixture
 def repository(tmp_path):
-    """Two combinations, and so two shards."""
-    git = installed("git")
-    folder = copy_project(tmp_path / "repository", "launcher")
-    edit(folder / "matrix.yaml", "sm_75, sm_80, ", "")
-    edit(folder / "matrix.yaml", "test:", '  - {cuda: "13.0", torch: "2.11.0"}\ntest:')
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for arguments in (["init"], ["add", "."], [*author, "commit", "--message", "Start"]):
-        subprocess.run([git, *arguments], cwd=folder, check=True, capture_output=True)
-    return folder
-
-
-def published(site):
-    wheels = json.loads((site / MANIFEST).read_text())["wheels"]
-    return sorted((wheel["cuda"], wheel["evidence"]["sm_90"]) for wheel in wheels)
+    return two_shards(tmp_path / "repository")
 
 
 def drop_tests_of_the_first_shard(artifact):

@@ -1,8 +1,10 @@
 """Stand-ins for GitHub's and GitLab's runners: they run a pipeline's own commands, job by job, in fresh checkouts.
 
-sudo, apt-get, pip and docker do nothing here, and the artifact actions are copies between folders.
+sudo, apt-get and pip do nothing here, nor does docker unless a job is given a daemon. The artifact actions are copies
+between folders.
 """
 
+import json
 import os
 import re
 import shutil
@@ -12,25 +14,33 @@ from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
 
+from support.programs import installed
+from support.projects import copy_project, edit
+from torchmatrix.index.record import MANIFEST
+
 _EXPRESSION = re.compile(r"\$\{\{ (.*?) \}\}")
 
 
 class Runner:
-    def __init__(self, repository, folder, variables, gpu):
-        self.repository, self.folder, self.gpu = repository, folder, gpu
+    def __init__(self, repository, folder, variables, gpu, daemons=None):
+        """`daemons` holds the DOCKER_HOST of each GitHub job, by its name and shard."""
+        self.repository, self.folder, self.gpu, self.daemons = repository, folder, gpu, daemons or {}
         self.artifacts = {}
         self._numbers = count()
         (stubs := folder / "stubs").mkdir(parents=True)
-        for name in ("sudo", "apt-get", "pip", "docker"):
+        for name in ("sudo", "apt-get", "pip", *([] if daemons else ["docker"])):
             (stubs / name).write_text("#!/bin/sh\n" + ("exit 1\n" if name == "docker" else ""))
             (stubs / name).chmod(0o755)
         self.variables = os.environ | {name: value for name, value in variables.items() if value is not None}
         self.variables["PATH"] = os.pathsep.join([str(stubs), str(Path(sys.executable).parent), self.variables["PATH"]])
 
     def github(self, workflow, jobs):
-        for job in (workflow["jobs"][name] for name in jobs):
+        for name in jobs:
+            job = workflow["jobs"][name]
             for shard in job.get("strategy", {}).get("matrix", {}).get("shard", [0]):
-                self._github_job(job, {"matrix.shard": str(shard), "github.token": self.variables["GITHUB_TOKEN"]})
+                daemon = {"DOCKER_HOST": self.daemons[name, shard]} if (name, shard) in self.daemons else {}
+                context = {"matrix.shard": str(shard), "github.token": self.variables["GITHUB_TOKEN"]}
+                self._github_job(job | {"env": job.get("env", {}) | daemon}, context)
 
     def gitlab(self, pipeline, stages):
         jobs = {
@@ -73,6 +83,26 @@ class Runner:
 
     def _shell(self, script, checkout, variables):
         subprocess.run(["bash", "-ec", script], cwd=checkout, env=self.variables | variables, check=True)
+
+
+def two_shards(folder, first="", second=""):
+    """A repository with two combinations. `first` and `second` add keys to them."""
+    git = installed("git")
+    copy_project(folder, "launcher")
+    edit(folder / "matrix.yaml", "sm_75, sm_80, ", "")
+    edit(folder / "matrix.yaml", '"2.6.0"}', f'"2.6.0"{first}}}\n  - {{cuda: "13.0", torch: "2.11.0"{second}}}')
+    (folder / "tests/test_cpu.py").write_text(
+        "import launcher\n\ndef test_it():\n    assert launcher.LIBRARY.exists()\n"
+    )
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init"], ["add", "."], [*author, "commit", "--message", "Start"]):
+        subprocess.run([git, *arguments], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+def published(site):
+    wheels = json.loads((site / MANIFEST).read_text())["wheels"]
+    return sorted((wheel["cuda"], wheel["evidence"]["sm_90"]) for wheel in wheels)
 
 
 def _extended(pipeline, job):

@@ -38,6 +38,8 @@ class StandIn:
 
 
 CONDA = StandIn("conda", "bookworm", "12.4", "2.6.0", "3.11", "/opt/conda")
+# nvcc 11.7 is in neither Debian nor conda-forge, so this one has Debian's 11.8.
+CUDA_11 = StandIn("cuda-11", "bookworm", "11.8", "2.0.1", "3.10", "/opt/conda")
 # No Debian release has Python 3.12, so this one's /usr/bin/python3 is conda-forge's, marked as PEP 668 says.
 SYSTEM = StandIn("system", "trixie", "13.0", "2.11.0", "3.12", "/usr/lib/stand-in")
 # This one has what a distribution's Python really brings: dist-packages, split headers and no ensurepip.
@@ -99,7 +101,7 @@ def _conda_prefix(root, place, *specs):
 
 def _python(root, kind):
     prefix = _conda_prefix(root, kind.prefix, f"python={kind.python}", "pip")
-    if kind is CONDA:
+    if kind.prefix == "/opt/conda":
         (prefix / "compiler_compat/ld").unlink()
         _script(prefix / "compiler_compat/ld", "echo 'this old linker must not be used' >&2; exit 1")
     else:
@@ -110,12 +112,38 @@ def _python(root, kind):
 
 def _toolkit(root, kind, site):
     parts = root / "usr/local/cuda-parts"
-    subprocess.run(["cp", "-al", from_conda_forge(*toolchain_requests(kind.cuda, 11)["cuda"].specs), parts], check=True)
+    if kind is CUDA_11:
+        toolkit = cached_folder("sources", "debian-cuda-11.8", _debians_toolkit)
+    else:
+        toolkit = from_conda_forge(*toolchain_requests(kind.cuda, 11)["cuda"].specs)
+    subprocess.run(["cp", "-al", toolkit, parts], check=True)
     link_cuda_home(root / "usr/local/cuda", parts, [site])
     for link in [*root.glob("usr/local/cuda/*"), *root.glob("usr/local/cuda/*/*")]:
         if link.is_symlink() and (target := os.readlink(link)).startswith(str(root)):
             link.unlink()
             link.symlink_to(target.removeprefix(str(root)))
+
+
+def _debians_toolkit(folder):
+    """Debian spreads it over /usr. This gathers it in conda-forge's layout."""
+    packages = "nvidia-cuda-toolkit nvidia-cuda-dev libcudart11.0 libthrust-dev libcub-dev libcu++-dev"
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        fetch = f'--extract-hook=cd {name} && APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get -qq download {packages}'
+        options = ["--quiet", "--variant=extract", "--components=main,non-free", fetch]
+        subprocess.run([installed("mmdebstrap"), *options, "bookworm", os.devnull], check=True)
+        script = """
+            for package in *.deb; do dpkg -x "$package" .; done
+            own=usr/lib/nvidia-cuda-toolkit target=../targets/x86_64-linux
+            mkdir -p ../bin ../nvvm/bin $target/lib
+            mv $own/bin/cicc ../nvvm/bin && mv $own/libdevice ../nvvm && mv usr/include $target
+            rm usr/bin/nvcc && mv usr/bin/* $own/bin/nvcc $own/bin/crt ../bin
+            mv usr/lib/*/libcudart* usr/lib/*/libcudadevrt.a usr/lib/*/stubs $target/lib
+        """
+        subprocess.run(["sh", "-ec", script], cwd=name, check=True)
+    (folder / "bin/nvcc.profile").write_text(
+        "TOP = /usr/local/cuda\nNVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice\nPATH += $(TOP)/nvvm/bin:$(_HERE_):\n"
+        'INCLUDES += "-I$(TOP)/include" $(_SPACE_)\nLIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64/stubs" "-L$(TOP)/lib64"\n'
+    )
 
 
 def _script(path, text):

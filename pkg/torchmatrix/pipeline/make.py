@@ -91,7 +91,6 @@ def make_wheel(order: Order, prepared: Prepared, options: CompileOptions, task: 
 def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) -> tuple[Path, dict[str, Any]]:
     package = order.package
     job = toolchain_job(order.combination, order.settings, options, wheel_variables(order.source, package))
-    job |= {"subdirectory": package.subdirectory, "backend": package.backend, "backend_path": package.backend_path}
     job["package"] = asdict(package)
     steps.send(order.source.tree, "source")
     shelf = Shelf(order.combination.cuda, package.name)
@@ -143,6 +142,8 @@ def _audit(
     if problems:
         raise CheckFailed("the wheel failed its audit:" + "".join(f"\n- {problem}" for problem in problems))
     warnings = [*gate_warnings(audit, seen, order.combination.code), *unloaded(torch)]
+    if not compiled["nvcc"].startswith(f"{order.combination.cuda}."):
+        warnings.append(f"nvcc {compiled['nvcc']} compiled this wheel, and its torch has CUDA {order.combination.cuda}")
     for warning in warnings:
         task.warn(warning)
     return audit, torch, warnings

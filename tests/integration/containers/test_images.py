@@ -104,6 +104,13 @@ def test_an_image_whose_tag_lies_is_refused_with_both_versions(project):
     assert "wanted Python 3.11, torch 2.6.0, CUDA 12.4; found Python 3.11, torch 2.7.0, CUDA 12.4" in ran.err
 
 
+def test_an_image_with_an_nvcc_of_another_major_version_is_refused(project):
+    edit(project / "matrix.yaml", 'cuda: "12.4"', 'cuda: "11.8"')
+    base = hollow("localhost/stand-in:hollow-12", "12")
+    ran = torchmatrix("build", "--engine", "docker", "--base-image", base, cwd=project, code=1)
+    assert "wanted nvcc 11.8 in /usr/local/cuda" in ran.err
+
+
 def test_another_daemon_reuses_a_pushed_image_and_its_stopping_is_reported(locked_project, registry, tmp_path):
     project = copy_of(locked_project, tmp_path)
     shared = PULLING | {"TORCHMATRIX_IMAGE_CACHE": f"{registry}/prepared"}

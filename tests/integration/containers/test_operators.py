@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.projects import build_record, edit
-from support.standins import CONDA, DEBIAN, SYSTEM, stand_in
+from support.standins import CONDA, CUDA_11, DEBIAN, SYSTEM, stand_in
 from support.tool import REPOSITORY, torchmatrix
 from torchmatrix.compat.versions import order
 from torchmatrix.storage import file_sha256
@@ -18,11 +18,12 @@ pytestmark = [pytest.mark.containers, pytest.mark.long]
 @pytest.mark.parametrize(
     ("engine", "kind", "combination", "archs"),
     [
-        ("docker", CONDA, "cu124-torch2.6.0-py311", 8),
-        ("docker", SYSTEM, "cu130-torch2.11.0-py312", 5),
-        ("podman", CONDA, "cu124-torch2.6.0-py311", 8),
+        ("docker", CONDA, "cu124-torch2.6.0-py311", "52 61 70 75 80 86 89 90"),
+        ("docker", SYSTEM, "cu130-torch2.11.0-py312", "75 80 86 89 90"),
+        ("docker", CUDA_11, "cu117-torch2.0.1-py310", "52 61 70 75 80 86"),
+        ("podman", CONDA, "cu124-torch2.6.0-py311", "52 61 70 75 80 86 89 90"),
     ],
-    ids=["docker-conda", "docker-system", "podman-conda"],
+    ids=["docker-conda", "docker-system", "docker-cuda-11", "podman-conda"],
 )
 def test_the_operators_are_built_and_tested(engine, kind, combination, archs, tmp_path):
     options = ["--engine", engine, "--base-image", stand_in(engine, kind), "--setup-network", "host"]
@@ -32,7 +33,9 @@ def test_the_operators_are_built_and_tested(engine, kind, combination, archs, tm
     assert json.loads(ran.stdout)["tests"][0]["status"] == "passed"
     record = json.loads((tmp_path / combination / "torchmatrix-ops/build.json").read_text())
     assert record["base"]["dockerfile_sha256"] == file_sha256(REPOSITORY / f"docker/{combination}.Dockerfile")
-    assert (record["engine"], len(record["sass"]), record["ptx"]) == (engine, archs, ["sm_90"])
+    sass = [f"sm_{arch}" for arch in archs.split()]
+    assert (record["engine"], record["sass"], record["ptx"]) == (engine, sass, sass[-1:])
+    assert [warning[:9] for warning in record["warnings"]] == (["nvcc 11.8"] if kind is CUDA_11 else [])
     assert "-py3-none-manylinux_" in record["wheel"]
     assert order(record["glibc"]) <= (2, 28)
 
