@@ -72,18 +72,54 @@ def test_other_include_paths_and_macros_as_of_another_torch_compile_no_kernel_ag
     assert second.compile("k.cu", "-I/torch-2.6/include", "-DTORCH_EXTENSION_NAME=a") == "cached"
 
 
-def test_another_python_compiles_the_hosts_part_alone(tmp_path):
-    source = "#include <Python.h>\n#include <ATen/library.h>\n"
-    source += '__global__ void fill() {}\nextern "C" int PyInit_m() { return sizeof(PyObject); }'
-    first = Workspace(tmp_path / "first", {"k.cu": source})
+@pytest.fixture
+def pythons(tmp_path):
+    """The flags for the headers of two."""
     for version, fields in (("311", "long a;"), ("312", "long a, b;")):
         (tmp_path / version).mkdir()
         (tmp_path / version / "patchlevel.h").touch()
         (tmp_path / version / "Python.h").write_text(f'#include "patchlevel.h"\nstruct PyObject {{ {fields} }};\n')
-    assert first.compile("k.cu", f"-I{tmp_path}/311") == "pruned"
+    return f"-I{tmp_path}/311", f"-I{tmp_path}/312"
+
+
+def test_another_python_compiles_the_hosts_part_alone(pythons, tmp_path):
+    source = "#include <Python.h>\n#include <ATen/library.h>\n"
+    source += '__global__ void fill() {}\nextern "C" int PyInit_m() { return sizeof(PyObject); }'
+    first = Workspace(tmp_path / "first", {"k.cu": source})
+    assert first.compile("k.cu", pythons[0]) == "pruned"
     second = inherit(first, Workspace(tmp_path / "second", {"k.cu": source}))
-    assert second.compile("k.cu", f"-I{tmp_path}/312") == "kernels cached"
+    assert second.compile("k.cu", pythons[1]) == "kernels cached"
     assert second.object_file.read_bytes() != first.object_file.read_bytes()
+
+
+def test_another_python_does_not_even_preprocess_a_file_that_reads_none_of_its_headers(pythons, tmp_path):
+    files = {"main.cpp": PRINT.replace('"value.h"', "<value.h>"), "late/value.h": "#define VALUE 1"}
+    first = Workspace(tmp_path / "first", files)
+    first.compile("main.cpp", pythons[0], "-Ilate")
+    second = inherit(first, Workspace(tmp_path / "second", files))
+    assert second.compile("main.cpp", pythons[1], "-Ilate") == "cached"
+    # A run of the preprocessor would have stored its list of headers.
+    assert {entry.suffix for entry in (second.folder / "compiled/made").iterdir()} == {".used"}
+    (tmp_path / "312/value.h").write_text("#define VALUE 2")
+    assert (second.compile("main.cpp", pythons[1], "-Ilate"), second.printed()) == ("stock", ["2"])
+
+
+def test_a_pythons_folder_in_a_macro_is_part_of_the_key(pythons, tmp_path):
+    work = Workspace(tmp_path / "w", {"main.cpp": "#include <cstdio>\nint main() { std::puts(FOLDER); }"})
+    for flag in pythons:
+        work.compile("main.cpp", flag, f'-DFOLDER="{flag[2:]}"')
+        assert work.printed() == [flag[2:]]
+
+
+def test_a_library_header_that_changes_but_keeps_its_size_and_time_is_noticed(tmp_path):
+    files = {"main.cpp": PRINT, "value.h": "#include <ATen/library.h>"}
+    for value in "12":
+        work = Workspace(tmp_path / value, files, library=f"#define VALUE {value}")
+        os.utime(tmp_path / "site-packages/torch/include/ATen/library.h", (0, 0))
+        if value == "2":
+            shutil.copytree(tmp_path / "1/compiled/made", work.folder / "compiled/given")
+        work.compile("main.cpp")
+        assert work.printed() == [value]
 
 
 @pytest.mark.parametrize("plain", [False, True])
