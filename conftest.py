@@ -1,6 +1,7 @@
 """The opt-in groups of the tool's tests. It lies at the top so that pytest knows its options from any folder."""
 
 import os
+import signal
 
 import pytest
 
@@ -17,12 +18,17 @@ def pytest_configure(config):
             del os.environ[name]
     # No test asks a public registry or PyTorch's own index for anything.
     os.environ.update(TORCHMATRIX_ENGINE="local", TORCHMATRIX_PULL="never", TORCHMATRIX_TORCH_INDEX="none")
+    # A job started with & ignores Ctrl-C, and so would the builds that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--long"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+    for item in items:
+        # So that a test that hangs is named.
+        item.add_marker(pytest.mark.timeout(3600 if item.get_closest_marker("long") else 900))
     if not config.getoption("--containers"):
         for item in items:
             if item.get_closest_marker("containers"):
