@@ -56,7 +56,8 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     if settings.policy.system_libraries:
         # libstdc++ would find the machine's own, and with it a symbol of glibc 2.32.
         (folder / "include/sys").mkdir()
-        (folder / "include/sys/single_threaded.h").write_text("#pragma once\n#define __libc_single_threaded 0\n")
+        constant = "static const char __libc_single_threaded __attribute__((__unused__)) = 0;"
+        (folder / "include/sys/single_threaded.h").write_text(f"#pragma once\n{constant}\n")
     cuda_home = str(folder / "cuda")
     search = [folder / "bin", f"{cuda_home}/bin", os.path.dirname(layout.python), f"{layout.compilers}/bin"]
     variables = {

@@ -116,7 +116,7 @@ def test_another_daemon_reuses_a_pushed_image_and_its_stopping_is_reported(locke
     shared = PULLING | {"TORCHMATRIX_IMAGE_CACHE": f"{registry}/prepared"}
     torchmatrix("shell", "--push-images", "--", "true", cwd=project, env=shared)
     mark = f"{os.getpid()}7"
-    (project / "setup.py").write_text(f"import os\nos.system('sleep {mark}')\n")
+    edit(project / "setup.py", "setup(\n", f"import os\nos.system('sleep {mark}')\nsetup(\n")
     with docker_daemon() as (host, daemon):
         variables = {**os.environ, **shared, "DOCKER_HOST": host}
         with subprocess.Popen(
