@@ -71,17 +71,13 @@ def cross_entropy(dtype: torch.dtype, batch: int, classes: int, *image: int) -> 
     logits = normal(batch, classes, *image, dtype=dtype)
     target = torch.randint(classes, (batch, *image), device="cuda")
     target[torch.rand(target.shape, device="cuda") < 0.05] = -100
-    liger = {
-        "Liger Kernel": partial(peers.liger_cross_entropy, in_place=False),
-        "Liger Kernel, overwriting the logits": partial(peers.liger_cross_entropy, in_place=True),
-    }
     return Case(
         f"cross_entropy, {'fp32' if image else 'bf16'} {'x'.join(map(str, logits.shape))}",
         [logits, target],
         partial(ops.cross_entropy, label_smoothing=0.1),
         peers.cross_entropy,
         floor_bytes=3 * size_of(logits) + 2 * size_of(target),
-        more_peers={} if image else liger,  # it takes only [N, C]
+        more_peers={} if image else {"Liger Kernel": peers.liger_cross_entropy},  # it takes only [N, C]
     )
 
 

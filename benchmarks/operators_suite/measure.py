@@ -102,7 +102,7 @@ def kernel_times(work: Callable[[], object], repeats: int = 5) -> dict[str, floa
 
 
 def _measure(function: Function, case: Case, grad: Tensor, exact: Sequence[Tensor]) -> Row:
-    # Copies, because Liger can write its gradient over the logits.
+    # Copies, because Liger writes its gradient over the logits.
     inputs = [tensor.detach().clone().requires_grad_(tensor.requires_grad) for tensor in case.inputs]
     results = step(function, inputs, grad)
     errors = [

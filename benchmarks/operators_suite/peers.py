@@ -62,7 +62,7 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return F.cross_entropy(logits, target, label_smoothing=0.1)
 
 
-def liger_cross_entropy(*, in_place: bool) -> Any:
+def liger_cross_entropy() -> Any:
     if importlib.util.find_spec("liger_kernel") is None:
         folder = tempfile.mkdtemp(prefix="liger-")
         command = ["install", "--quiet", "--no-deps", "--retries=0", "--target", folder, LIGER]
@@ -71,9 +71,8 @@ def liger_cross_entropy(*, in_place: bool) -> Any:
         sys.path.append(folder)
     from liger_kernel.ops.cross_entropy import LigerCrossEntropyFunction
 
-    # An autograd function takes no keywords: weight, ignore_index, z-loss scale, smoothing, reduction, and so on.
-    options = None, -100, 0.0, 0.1, "mean", None, False, False, False, None, in_place
-    return lambda logits, target: LigerCrossEntropyFunction.apply(logits, target, *options)[0]
+    # An autograd function takes no keywords: weight, ignore_index, z-loss scale, smoothing.
+    return lambda logits, target: LigerCrossEntropyFunction.apply(logits, target, None, -100, 0.0, 0.1)[0]
 
 
 def taylor_softmax(x: Tensor) -> Tensor:
