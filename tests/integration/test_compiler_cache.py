@@ -93,15 +93,21 @@ def test_another_python_compiles_the_hosts_part_alone(pythons, tmp_path):
 
 
 def test_another_python_does_not_even_preprocess_a_file_that_reads_none_of_its_headers(pythons, tmp_path):
+    def compile_in(work, python, folder):
+        """As ninja does: with whole paths, in a folder that is named after the Python."""
+        top, work.source = work.folder / "source", work.folder / "source" / folder
+        work.source.mkdir(exist_ok=True)
+        return work.compile(f"{top}/main.cpp", python, f"-I{top}/late")
+
     files = {"main.cpp": PRINT.replace('"value.h"', "<value.h>"), "late/value.h": "#define VALUE 1"}
     first = Workspace(tmp_path / "first", files)
-    first.compile("main.cpp", pythons[0], "-Ilate")
+    compile_in(first, pythons[0], "cpython-311")
     second = inherit(first, Workspace(tmp_path / "second", files))
-    assert second.compile("main.cpp", pythons[1], "-Ilate") == "cached"
+    assert compile_in(second, pythons[1], "cpython-312") == "cached"
     # A run of the preprocessor would have stored its list of headers.
     assert {entry.suffix for entry in (second.folder / "compiled/made").iterdir()} == {".used"}
     (tmp_path / "312/value.h").write_text("#define VALUE 2")
-    assert (second.compile("main.cpp", pythons[1], "-Ilate"), second.printed()) == ("stock", ["2"])
+    assert (compile_in(second, pythons[1], "cpython-312"), second.printed()) == ("stock", ["2"])
 
 
 def test_a_pythons_folder_in_a_macro_is_part_of_the_key(pythons, tmp_path):

@@ -37,12 +37,9 @@ class Shortcut:
         installed = settings.toolchain_folders
         self._installed = re.compile("|".join([*map(re.escape, installed), r".*/site-packages/torch/include/"]))
         self._files: dict[str, _File | None] = {}
-        words = [
-            request.tool,
-            *request.arguments,
-            os.getcwd(),
-            *(os.environ.get(name, "") for name in _VARIABLES.split()),
-        ]
+        words = [request.tool, *request.arguments, *(os.environ.get(name, "") for name in _VARIABLES.split())]
+        # Only debug information holds it, which a wheel lacks. setuptools names it after the Python version.
+        words += [] if settings.for_wheel else [os.getcwd()]
         # A macro's value can end up in the object file, folders and all.
         work = os.path.dirname(settings.folder)
         words = [word.replace(work, "\0") if _VALUE.match(word) else self._anywhere(word) for word in words]
@@ -95,8 +92,9 @@ class Shortcut:
             read.append(found)
         beside = {os.path.dirname(file) or "." for file in files if not self._installed.match(file)}
         names = [*files, *(name for each in read for name in each.sought)]
-        offered = sorted(map(self._anywhere, _on_offer(names, self._searched | beside)))
-        return key_of([each.digest for each in read], offered)
+        offered = sorted(map(self._anywhere, _on_offer(names, self._searched | beside | {"."})))
+        places = [self._anywhere(os.path.abspath(file)) for file in files if not os.path.isabs(file)]
+        return key_of([each.digest for each in read], offered, places)
 
     def _read(self, file: str) -> _File | None:
         try:
