@@ -27,7 +27,7 @@ def cuda_version(text: str) -> str:
         return f"{int(match[1] or match[3])}.{match[2] or match[4]}"
     if re.fullmatch(r"[12][0-9]", bare):
         return f"{bare}.0"
-    raise ValueError(f"{text!r} is not a CUDA version; write one like 12.4")
+    raise _not_a_version(text, "CUDA", "12.4")
 
 
 def torch_version(text: str) -> str:
@@ -37,7 +37,7 @@ def torch_version(text: str) -> str:
         return bare
     if "+" in bare:
         raise ValueError(f"{text!r} has a label; write {bare.partition('+')[0]!r}, since `cuda` names the build")
-    raise ValueError(f"{text!r} is not a torch version; write one like 2.6.0")
+    raise _not_a_version(text, "torch", "2.6.0")
 
 
 def python_version(text: str) -> str:
@@ -45,7 +45,14 @@ def python_version(text: str) -> str:
     bare = re.sub(r"^(?:python|py|cp|v)[ _-]?", "", text.strip().lower())
     if match := re.fullmatch(r"3\.([0-9]{1,2})(?:\.[0-9]{1,2})?|3([0-9]{1,2})", bare):
         return f"3.{int(match[1] or match[2])}"
-    raise ValueError(f"{text!r} is not a Python version; write one like 3.11")
+    raise _not_a_version(text, "Python", "3.11")
+
+
+def _not_a_version(text: str, kind: str, example: str) -> ValueError:
+    if re.fullmatch(r"[0-9.]+(?:[, ]+[0-9.]+)+", text.strip()):
+        listed = ", ".join(re.findall(r"[0-9.]+", text))
+        return ValueError(f"{text!r} is not one {kind} version; write several in brackets: [{listed}]")
+    return ValueError(f"{text!r} is not a {kind} version; write one like {example}")
 
 
 def cuda_tag(cuda: str) -> str:

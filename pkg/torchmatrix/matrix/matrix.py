@@ -1,6 +1,7 @@
 """A matrix file, read and checked."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +64,19 @@ def read_matrix(path: Path, *, ignore_lock: bool = False) -> Matrix:
         combinations=expansion.combinations,
         default=frozenset(default or ids),
         patches=expansion.patches,
-        warnings=tuple(expansion.warnings),
+        warnings=(*expansion.warnings, *_variable_warnings(settings, document)),
         lock=lock,
         place=document.place,
     )
+
+
+def _variable_warnings(settings: Settings, document: Document) -> Iterator[str]:
+    """A project's own instructions tell people to export these, and they copy that here."""
+    for name, value in settings.build.env.items():
+        place = document.place("build", "env", name)
+        if name in ("CUDA_HOME", "CUDA_PATH", "CC", "CXX", "PATH"):
+            yield f"{place}: {name} leads to the combination's toolchain, and this takes its place. Remove it."
+        elif name == "TORCH_CUDA_ARCH_LIST" and "{archs" not in value:
+            yield f"{place}: {name} does not choose the archs, and is set for each combination. Write them in `archs`."
+        elif re.search(rf"\$\{{?{name}\b", value):
+            yield f"{place}: ${name} stays as it is written, since a build sees none of your variables. Remove it."

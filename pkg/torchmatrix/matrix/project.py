@@ -52,7 +52,7 @@ def read_project(text: str) -> Project:
             raise ValueError("this is not a git URL; write it like git+https://github.com/OWNER/REPO@REF")
         return GitProject(match[1], match[2] or "HEAD")
     if "://" in text or text.startswith("git@"):
-        raise ValueError("a repository needs the form git+https://HOST/OWNER/REPO@REF; download an sdist first")
+        raise ValueError("a bare URL is not fetched; write git+https://HOST/OWNER/REPO@REF, or download the archive")
     if not text:
         raise ValueError("it is empty; write `.` for the folder of this file")
     return LocalProject(text.replace("\\", "/"))

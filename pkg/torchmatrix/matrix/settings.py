@@ -1,5 +1,6 @@
 """The keys of matrix.yaml."""
 
+import re
 from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 FORMAT_VERSION = 1
+_SHAPES = {
+    "combinations": 'a mapping like {cuda: "12.4", torch: "2.6.0"}',
+    "build.gcc": "the major version alone, like 11",
+    "build.mend": "a mapping like {march: false}",
+    "test": "a mapping like {command: pytest tests, requires: [pytest], sources: [tests]}",
+}
 
 
 class _Section(BaseModel):
@@ -140,7 +147,7 @@ def _explain(error: "ErrorDetails", document: Document) -> BadInput:
     name = ".".join(key for key in keys if isinstance(key, str))
     place = document.place(*keys)
     if error["type"] == "extra_forbidden":
-        return _unknown_key(keys, place)
+        return _unknown_key(keys, place, has_value=error["input"] is not None)
     if error["type"] == "missing":
         example = {"cuda": '"12.4"', "torch": '"2.6.0"'}.get(str(keys[-1]), '[{cuda: "12.4", torch: "2.6.0"}]')
         return BadInput(f"`{keys[-1]}` is missing", f"Add it, like this: {keys[-1]}: {example}", place=place)
@@ -151,12 +158,17 @@ def _explain(error: "ErrorDetails", document: Document) -> BadInput:
         return BadInput(f"{name}: {cause}", fix[0].upper() + fix[1:] + ".", place=place)
     if error["type"] == "too_short":
         return BadInput(f"{name} is empty", "Give it at least one value.", place=place)
+    if name == "combinations" and error["input"] is None:
+        return BadInput("a combination is missing here", f"Write {_SHAPES[name]}.", place=place)
+    if error["type"] == "model_type" and (joined := re.match(r"(\w+):(\S+)", str(error["input"]))):
+        fix = f"Put a space after the colon: `{joined[1]}: {joined[2]}`."
+        return BadInput(f"`{joined[0]}` is read as text, not as a key", fix, place=place)
     expected = {"bool": "true or false", "model": "a mapping of `key: value`", "dict": "a mapping of `NAME: value`"}
-    wanted = expected.get(error["type"].partition("_")[0], "a whole number from 0 to 999999999")
+    wanted = _SHAPES.get(name) or expected.get(error["type"].partition("_")[0], "a whole number from 0 to 999999999")
     return BadInput(f"{name} cannot be {error['input']!r:.60}", f"Write {wanted}.", place=place)
 
 
-def _unknown_key(keys: tuple[Key, ...], place: str) -> BadInput:
+def _unknown_key(keys: tuple[Key, ...], place: str, *, has_value: bool) -> BadInput:
     section: type[BaseModel] = Settings
     for key in keys[:-1]:
         if isinstance(key, str):
@@ -174,6 +186,8 @@ def _unknown_key(keys: tuple[Key, ...], place: str) -> BadInput:
         fix = f"Put a space after the colon: `{key.replace(':', ': ', 1)}`."
     elif elsewhere := [home for home, model in homes.items() if key in model.model_fields]:
         fix = f"It belongs {' or '.join(elsewhere)}; check its indentation."
+    elif not has_value and re.search(r"[0-9]", key):
+        fix = f"If it is one more value of the key before it, put them in brackets: [..., {key}]."
     elif guess := closest(key, known):
         fix = f"Did you mean `{guess}`?"
     else:

@@ -44,10 +44,14 @@ def _registry(text: str) -> str:
 def _requirement(text: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
 
+    # `requirements.txt` is a valid name, and would be fetched from the index.
+    if text.strip().lower().endswith(".txt"):
+        raise ValueError(f"{text!r} is a file, which is not read; list its packages here, like [cython, scipy]")
     try:
         requirement = Requirement(text.strip())
     except InvalidRequirement:
-        raise ValueError(f"{text!r} is not a requirement; write one like 'numpy>=1.24'") from None
+        fix = "write one to a list item, quoted if it holds a comma, like [cython, 'numpy>=1.24,<2']"
+        raise ValueError(f"{text!r} is not a requirement; {fix}") from None
     if requirement.url:
         raise ValueError(f"{requirement.name} is given by URL, which cannot be locked; name a version on an index")
     requirement.name = requirement.name.lower()
@@ -75,6 +79,8 @@ def _inner_path(text: str) -> str:
 
 def _text(read: Callable[[str], object], *, lines: bool = False) -> PlainValidator:
     def validate(value: object) -> object:
+        if isinstance(value, dict) and list(value.values()) == [None]:
+            raise ValueError(f'YAML reads braces as a mapping; put the text in quotes: "{{{next(iter(value))}}}"')
         if not isinstance(value, str):
             found = "nothing" if value is None else "a list" if isinstance(value, list) else "a mapping"
             raise ValueError(f"expected one value, found {found}")

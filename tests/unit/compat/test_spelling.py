@@ -20,6 +20,9 @@ from torchmatrix.compat.spelling import read_archs
         " 8.6 ",
         "RTX 3090",
         "rtx3090",
+        "3090",
+        "3080ti",
+        "86-real",
         "A6000",
         "A10G",
         "NVIDIA GeForce RTX 3090",
@@ -36,6 +39,7 @@ def test_these_are_one_arch(text):
         ("7.0;7.5 8.6+PTX", "sm_70 sm_75 sm_86", "sm_86"),
         ("8.6 + ptx, 7.0", "sm_70 sm_86", "sm_86"),
         ("9.0a;120;10.0f", "sm_90a sm_100f sm_120", ""),
+        ("75-real;86-real;86-virtual", "sm_75 sm_86", "sm_86"),
         ("Turing;Ampere", "sm_75 sm_80 sm_86", ""),
         ("T4, RTX 4090", "sm_75 sm_89", ""),
         ("NVIDIA A100-SXM4-80GB", "sm_80", ""),
@@ -51,7 +55,9 @@ def test_every_known_gpu_is_read_as_its_own_arch():
     assert [gpu.name for gpu in facts.gpus() if read_archs(gpu.name).sass != (gpu.arch,)] == []
 
 
-@pytest.mark.parametrize(("text", "guess"), [("sn_86", "sm_86"), ("RTX 3095", "RTX 30"), ("7.0 8.x", "'8.x'")])
+@pytest.mark.parametrize(
+    ("text", "guess"), [("sn_86", "sm_86"), ("RTX 3095", "RTX 30"), ("7.0 8.x", "'8.x'"), ("8.60", "like '8.6'")]
+)
 def test_an_unknown_arch_is_named_with_the_nearest(text, guess):
     with pytest.raises(ValueError, match=guess):
         read_archs(text)

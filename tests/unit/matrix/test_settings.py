@@ -32,6 +32,18 @@ ONE = 'combinations:\n  - {cuda: "12.4", torch: "2.6.0"}\n'
         (ONE + "build: {env: {A: '{archs.number}'}}\n", 3, "{archs.numbers}"),
         (ONE + "test: {command: [pytest, tests]}\n", 3, "expected one value, found a list"),
         (ONE + "project: pypi:torchsort\n", 3, "pypi:torchsort==0.1.10"),
+        (ONE + "project: https://example.com/a/b\n", 3, "Write git+https://"),
+        ("combinations:\n", 1, "a combination is missing"),
+        ("combinations:\n  - cu124-torch2.6.0-py311\n", 2, '{cuda: "12.4", torch: "2.6.0"}'),
+        ("combinations:\n  - cuda:12.4\n    torch:2.6.0\n", 2, "after the colon: `cuda: 12.4`"),
+        ("combinations:\n  - cuda: 11.8, 12.4\n    torch: 2.6.0\n", 2, "[11.8, 12.4]"),
+        (ONE.replace("}", ", archs: sm_75, sm_86}"), 2, "in brackets"),
+        (ONE + "archs: native\n", 3, "leave them out"),
+        (ONE + "build: {gcc: 11.4}\n", 3, "major version"),
+        (ONE + "build:\n  env:\n    A: {archs.numbers}\n", 5, 'in quotes: "{archs.numbers}"'),
+        (ONE + "build: {requires: [numpy>=1.2,<2]}\n", 3, "quoted if it holds a comma"),
+        (ONE + "test: {requires: requirements.txt}\n", 3, "is a file"),
+        (ONE + "test: pytest tests\n", 3, "{command: pytest tests"),
     ],
 )
 def test_a_mistake_is_refused_with_its_line_and_the_nearest_choice(refusal, content, line, message):
@@ -58,6 +70,21 @@ def test_a_mistake_is_refused_with_its_line_and_the_nearest_choice(refusal, cont
 )
 def test_text_that_could_become_a_path_an_option_or_an_instruction_is_refused(refusal, line):
     assert refusal(f"{ONE}{line}\n")[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("variable", "warns"),
+    [
+        ("CUDA_HOME: /usr/local/cuda", True),
+        ("TORCH_CUDA_ARCH_LIST: 8.6", True),
+        ("CPATH: include:$CPATH", True),
+        ("TORCH_CUDA_ARCH_LIST: '{archs.dotted}'", False),
+        ("LDFLAGS: -Wl,-rpath,$ORIGIN", False),
+    ],
+)
+def test_a_variable_copied_from_a_projects_instructions_warns(read, variable, warns):
+    warnings = read(f"{ONE}build:\n  env:\n    {variable}\n").warnings
+    assert ["matrix.yaml:5: " in warning for warning in warnings] == [True] * warns
 
 
 def test_the_committed_schema_is_current():
