@@ -99,6 +99,20 @@ def test_an_emptied_arch_list_is_filled_again(project):
     assert build_record(project)["sass"] == ["sm_61", "sm_86"]
 
 
+def test_a_script_with_its_authors_archs_compilers_and_options_builds(project):
+    own = (
+        "import os, sys\n"
+        'os.environ.update(TORCH_CUDA_ARCH_LIST="3.0;3.5+PTX;7.0", CC="gcc-5", CXX="/usr/bin/g++")\n'
+        'sys.argv.remove("--cuda_ext")\n'
+    )
+    edit(project / "setup.py", "setup(\n", own + "setup(\n")
+    append(project / "matrix.yaml", "build: {env: {TORCHMATRIX_SETUP_ARGS: --cuda_ext --for-another-package}}\n")
+    said = torchmatrix("build", cwd=project).err
+    assert "the hard-coded sm_30 sm_35 compute_35 sm_70 became" in said
+    assert "CXX=/usr/bin/g++ became this combination's g++" in said
+    assert build_record(project)["sass"] == ["sm_61", "sm_86"]
+
+
 @pytest.mark.parametrize("own_python", [False, True])
 def test_code_that_compiles_itself_gets_the_toolchain_and_the_mending(tmp_path, own_python):
     project = copy_project(tmp_path / "jit", "jit")

@@ -6,11 +6,16 @@ import functools
 import importlib
 import importlib.util
 import os
+import shlex
 import sys
+from pathlib import Path
 from typing import Any, Callable
 
-from .pretend import keep_arch_list, pretend_gpu, pretend_usual_toolkit
+from .pretend import keep_arch_list, keep_compilers, pretend_gpu, pretend_usual_toolkit
 from .wrapper.ledger import Ledger
+
+SETUP_ARGUMENTS = "TORCHMATRIX_SETUP_ARGS"
+"""The variable of `build.env` that holds a setup.py's own options, like --cuda_ext."""
 
 
 def main(job: dict[str, Any]) -> int:
@@ -22,14 +27,31 @@ def main(job: dict[str, Any]) -> int:
         _after_import("torch.utils.cpp_extension", lambda module: keep_arch_list(module, planned, ledger))
     if "cuda_path" in policy["mend"]:
         _after_import("torch.utils.cpp_extension", pretend_usual_toolkit(ledger))
+    if "compiler" in policy["mend"]:
+        keep_compilers(ledger)
     # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
     _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
     sys.path[:0] = map(os.path.abspath, package["backend_path"])
     sys.argv[1:] = []
     module, _, attributes = package["backend"].partition(":")
     backend: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
-    backend.build_wheel(job["wheel_folder"])
+    backend.build_wheel(job["wheel_folder"], _config_settings())
     return 0
+
+
+def _config_settings() -> dict[str, list[str]] | None:
+    """Each script gets the options that it names: the variable serves all of a project's packages."""
+    script = Path("setup.py").read_bytes() if Path("setup.py").is_file() else b""
+    options = []
+    for option in shlex.split(os.environ.get(SETUP_ARGUMENTS, "")):
+        if os.fsencode(option.partition("=")[0]) in script:
+            options.append(option)
+        else:
+            print(f"torchmatrix: this setup.py does not name {option}, so it is not given that", flush=True)
+    if not options:
+        return None
+    is_old = int(importlib.import_module("setuptools").__version__.partition(".")[0]) < 64
+    return {"--global-option" if is_old else "--build-option": options}
 
 
 def _after_import(name: str, change: Callable[[Any], object]) -> None:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 import pathlib
+import re
+import shutil
 import subprocess
 import sys
 import types
 from typing import Any, Callable
 
-from .wrapper.archs import number
+from .wrapper.archs import gencode_flags, number
 from .wrapper.ledger import Ledger
 from .wrapper.mend import CUDA_MOVED, relocate_cuda
 
 GPU_PRESENT = "the project asked whether there is a GPU, and was told that there is one"
+
+_GCC = re.compile(r"(?:\S*/)?(?:x86_64-[\w-]+-)?(gcc|cc|g\+\+|c\+\+)(?:-?[0-9.]+)?(?= |$)")
 
 
 def pretended_gpu(targets: list[str]) -> types.SimpleNamespace:
@@ -56,19 +60,54 @@ def pretend_gpu(torch: Any, targets: list[str], ledger: Ledger) -> None:
 
 
 def keep_arch_list(cpp_extension: Any, planned: str, ledger: Ledger) -> None:
-    """Some scripts empty TORCH_CUDA_ARCH_LIST, so that torch compiles for the GPUs that it finds."""
+    """Some scripts empty TORCH_CUDA_ARCH_LIST, so that torch compiles for the GPUs that it finds.
+
+    Others name an arch that this torch refuses. The wrapper gets that list all the same, and mends it like any other.
+    """
     real = cpp_extension._get_cuda_arch_flags
 
     def arch_flags(*arguments: object, **keywords: object) -> object:
         was_emptied = os.environ.get("TORCH_CUDA_ARCH_LIST", "") in ("", "native")
         if was_emptied:
             os.environ["TORCH_CUDA_ARCH_LIST"] = planned
-        flags = real(*arguments, **keywords)
+        try:
+            flags = real(*arguments, **keywords)
+        except ValueError:
+            flags = gencode_flags(_numbered_targets(os.environ["TORCH_CUDA_ARCH_LIST"]))
+            if not flags or os.environ["TORCH_CUDA_ARCH_LIST"] == planned:
+                raise
         if was_emptied and flags:
             ledger.adjust("archs", "the project emptied TORCH_CUDA_ARCH_LIST, so the planned archs were put back")
         return flags
 
     cpp_extension._get_cuda_arch_flags = arch_flags
+
+
+def _numbered_targets(arch_list: str) -> list[str]:
+    """Empty if it holds anything but numbers."""
+    targets = []
+    for item in arch_list.replace(";", " ").split():
+        match = re.fullmatch(r"([0-9]+)\.([0-9][af]?)(\+PTX)?", item)
+        if match is None:
+            return []
+        targets += [f"{kind}_{match[1]}{match[2]}" for kind in (("sm", "compute") if match[3] else ("sm",))]
+    return targets
+
+
+def keep_compilers(ledger: Ledger) -> None:
+    """A gcc that a script puts in CC or CXX is its author's: it is not there, or would go round the wrapper."""
+    own = {"gcc": shutil.which("gcc") or "gcc", "g++": shutil.which("g++") or "g++"}
+    real = type(os.environ).__setitem__
+
+    def set_variable(variables: Any, name: Any, value: Any) -> None:
+        match = _GCC.match(value) if name in ("CC", "CXX", "CUDAHOSTCXX") and isinstance(value, str) else None
+        if match and shutil.which(match[0]) != shutil.which(match[1]):
+            tool = "g++" if "+" in match[1] else "gcc"
+            ledger.adjust("compiler", f"the hard-coded {name}={match[0]} became this combination's {tool}")
+            value = own[tool] + value[match.end() :]
+        real(variables, name, value)
+
+    type(os.environ).__setitem__ = set_variable  # type: ignore[method-assign, assignment]
 
 
 def pretend_usual_toolkit(ledger: Ledger) -> Callable[[Any], None]:

@@ -56,6 +56,7 @@ class MendSettings(_Section):
     system_include: bool = Field(default=True, description="Keep /usr/include behind the toolchain's headers.")
     relative_include: bool = Field(default=True, description="Look for a relative -I folder from setup.py's too.")
     cuda_path: bool = Field(default=True, description="Point /usr/local/cuda at the combination's toolkit.")
+    compiler: bool = Field(default=True, description="Replace a gcc that setup.py puts in CC or CXX.")
     gpu: bool = Field(default=True, description="Set FORCE_CUDA, and tell setup.py that there is a GPU.")
 
 
