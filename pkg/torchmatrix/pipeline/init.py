@@ -44,6 +44,7 @@ def start(folder: Path) -> Started:
     warnings = [f"the submodule {path} is empty; run {_UPDATE}" for path in source.empty_submodules]
     packages = _one_of_each_name(map(source.package, folders), warnings)
     survey = Survey(source, [package.subdirectory for package in packages])
+    warnings += survey.obstacles()
     tests = survey.tests(packages)
     lines = [
         "version: 1",
@@ -103,6 +104,8 @@ def _combination_lines(survey: Survey, warnings: list[str]) -> list[str]:
     # Only what PyPI has can be built for without PyTorch's own index.
     cudas = [cuda for release, cuda in pairs if release == torch]
     cuda = max(cudas, key=lambda cuda: (facts.builds()[torch, cuda].on_pypi, order(cuda)))
+    if order(cuda) < (12,):
+        warnings.append(f"torch {torch} takes CUDA {cuda}, which needs Docker, Podman or that toolkit installed")
     ampere = survey.needs_ampere()
     archs = [name for name in _ARCHS[bool(ampere) :] if obstacle(Arch.parse(name), cuda, torch) is None]
     lines = [f"# {_quoted(ampere)} seems to need sm_80 or newer."] if ampere else []

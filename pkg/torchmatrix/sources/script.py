@@ -1,11 +1,13 @@
 """What a setup.py says, read without running it."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeGuard
 
 _MAX_MODULES = 200
 
@@ -19,7 +21,7 @@ class Script:
         return self.path.read_text(encoding="utf-8-sig", errors="replace") if self.path.is_file() else ""
 
     @cached_property
-    def _syntax(self) -> ast.AST:
+    def _syntax(self) -> ast.Module:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -28,10 +30,24 @@ class Script:
             # The build reports it, with the Python that matters.
             return ast.Module([], [])
 
+    @property
+    def code(self) -> str:
+        """The text without its comment lines, where old scripts keep what they no longer do."""
+        return re.sub(r"(?m)^[ \t]*#.*", "", self.text)
+
+    @property
+    def is_unreadable(self) -> bool:
+        return not self._syntax.body and bool(self.code.strip())
+
+    @property
+    def setup_calls(self) -> int:
+        """Those that always run."""
+        return sum(isinstance(node, ast.Expr) and _is_setup(node.value) for node in self._syntax.body)
+
     def keyword(self, name: str, key: str | None = None) -> Iterator[str]:
         """The literal text given to `setup(name=...)`, or under `key` in that, directly or through a variable."""
         for call in ast.walk(self._syntax):
-            if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "setup":
+            if _is_setup(call):
                 values = [self._resolved(keyword.value) for keyword in call.keywords if keyword.arg == name]
                 if key is not None:
                     tables = (zip(each.keys, each.values, strict=True) for each in values if isinstance(each, ast.Dict))
@@ -79,6 +95,10 @@ def _module_files(folder: Path, parts: list[str]) -> Iterator[Path]:
     for part in parts:
         yield from filter(Path.is_file, (folder / f"{part}.py", folder / part / "__init__.py"))
         folder /= part
+
+
+def _is_setup(node: ast.AST) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
 
 
 def _text(node: ast.expr | None) -> str | None:

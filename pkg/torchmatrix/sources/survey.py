@@ -10,7 +10,9 @@ from pathlib import Path, PurePosixPath
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
+from torchmatrix.inside.backend import SETUP_ARGUMENTS
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import is_vendored
@@ -21,11 +23,18 @@ _TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 _TEST_GROUPS = ("test", "tests", "testing")
 _IN_EVERY_ENVIRONMENT = {"torch", "numpy", "packaging", "pip", "setuptools", "wheel", "pytest"}
 _COMPILED = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
+_INCLUDE = r"(?m)^[ \t]*#\s*include\s*[<\"]"
 # Oldest first. A file that looks at torch's version is trusted to have a way round.
 _REMOVED = (
-    ("1.10.2", "THC/THC.h", re.compile(r"^\s*#\s*include\s*[<\"]THC/THC\.h", re.MULTILINE)),
-    ("2.5.1", "`.type()` in an AT_DISPATCH macro", re.compile(r"AT_DISPATCH_\w+\(\s*[\w.>\[\]-]+(\.|->)type\(\)")),
+    ("1.7.1", "{}", _INCLUDE + r"(THC/THCBlas\.h)"),
+    ("1.7.1", "{}", r"\b(THCudaBlas_Sgemm)\("),
+    ("1.8.1", "{}", _INCLUDE + r"(THC/THC(?:ReduceAll\.cuh|TensorRandom\.h))"),
+    ("1.9.1", "{}", _INCLUDE + r"(THC/THC(?:(?:Apply|Reduce|TensorInfo)\.cuh|TensorMath\.h))"),
+    ("1.10.2", "{}", _INCLUDE + r"(THC?/(?!THCAtomics|THCDeviceUtils)[\w.]+)"),
+    ("2.5.1", "`.type()` in an AT_DISPATCH macro", r'AT_DISPATCH_\w+\s*\([^";{]*?(?:\.|->)(type)\s*\(\s*\)\s*,'),
 )
+_CUDA_SWITCH = r"(?!\w*(?:NO|SKIP|DISABLE)_)(?:[A-Z0-9_]+_)?(?:WITH_OPS|(?:WITH|USE|BUILD)_CUDA|CUDA_EXT)"
+_CUDA_OPTION = r"--(?:cpp_ext|cuda_ext|(?:with[-_]|enable[-_])?cuda)"
 _AMPERE = re.compile(r"nv_bfloat16|cp\.async|mma\.sync")
 
 
@@ -65,7 +74,7 @@ class Survey:
             place = max((place for place in places if file.startswith(place)), key=len, default="")
             path = re.match(r"(?:[^/]+/)?tests?(?=/)|[^/]+$", file[len(place) :])
             script = Script(self._root / file)
-            if path and not is_vendored(path[0]) and re.search(r"^\s*def test", script.text, re.MULTILINE):
+            if path and not is_vendored(path[0]) and _holds_tests(script, is_loose=path[0].endswith(".py")):
                 modules = {module.partition(".")[0] for module in script.imports()}
                 if place in places or modules & own:
                     found.setdefault(place + path[0], set()).update(modules)
@@ -91,7 +100,10 @@ class Survey:
     def ceiling(self) -> Ceiling | None:
         texts = {file: text for file, text in self._compiled_texts() if "TORCH_VERSION" not in text}
         found = (
-            Ceiling(torch, api, file) for torch, api, sign in _REMOVED for file in texts if sign.search(texts[file])
+            Ceiling(torch, api.format(match[1]), file)
+            for torch, api, sign in _REMOVED
+            for file in texts
+            if (match := re.search(sign, texts[file]))
         )
         return next(found, None)
 
@@ -102,13 +114,37 @@ class Survey:
 
     def variables(self) -> dict[str, str]:
         """The switches that setup.py reads, and the new name of a macro that torch only renamed."""
-        text = "\n".join(Script(self._root / folder / "setup.py").text for folder in self.folders)
+        text = "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
         switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
         found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
+        for name, rest in re.findall(
+            rf"""(?:getenv\(|environ\.get\(|environ\[)\s*["']({_CUDA_SWITCH})["'](.*)""", text
+        ):
+            found[name] = next(iter(re.findall(r"""(?i)== *["'](true|on|yes)["']""", rest)), "1")
+        if options := re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", text):
+            found[SETUP_ARGUMENTS] = " ".join(dict.fromkeys(options))
         sources = "\n".join(text for _, text in self._compiled_texts())
         if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
             found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
         return found | {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
+
+    def obstacles(self) -> Iterator[str]:
+        """What no matrix gets round."""
+        for file in (posixpath.normpath(f"{folder}/setup.py") for folder in self.folders):
+            script = Script(self._root / file)
+            faults = ["cannot be read as Python 3"] * script.is_unreadable
+            faults += [f"calls setup() {script.setup_calls} times, and a wheel comes from one"] * (
+                script.setup_calls > 1
+            )
+            for keyword, read in (("version", Version), ("install_requires", Requirement)):
+                for text in (line.partition("#")[0] for each in script.keyword(keyword) for line in each.splitlines()):
+                    try:
+                        read(text.strip() or "0")
+                    except (InvalidVersion, InvalidRequirement):
+                        faults.append(f"has {text!r} in `{keyword}`, which installers cannot read")
+            yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
+        if removed := self.source.removed_ffi():
+            yield f"no wheel will hold this part: {removed}"
 
     def _compiled_texts(self) -> Iterator[tuple[str, str]]:
         for folder in self.folders:
@@ -160,11 +196,26 @@ def reaches_outside(folder: Path) -> bool:
 def _compiles_cuda(source: Source, folder: str) -> bool:
     place = source.tree.root / folder
     script = Script(place / "setup.py")
-    if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']""", script.text):
+    # Scripts for the CPU alone are often copies, with the import left in.
+    code = re.sub(r"(?m)^[ \t]*from \S+ import (?!.*\bas\b)(?:\([^)]*\)|[^;\n]*)", "", script.code)
+    if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']""", code):
+        return True
+    if not any(file.endswith(".cu") for file in source.tree.under([folder]).files):
+        return False
+    # A Cython module beside kernels that something else builds.
+    if ".pyx" in code and not re.search(r"(?i)cuda|cmake|skbuild", code):
+        return False
+    if re.search(r"ext_modules|skbuild|cmake", script.code):
         return True
     backend = str(table(read_pyproject(place), "build-system").get("build-backend", "setuptools"))
-    compiles = re.search(r"ext_modules|skbuild|cmake", script.text) or re.match(r"scikit_build|mesonpy", backend)
-    return bool(compiles) and any(file.endswith(".cu") for file in source.tree.under([folder]).files)
+    return re.match(r"scikit_build|mesonpy", backend) is not None
+
+
+def _holds_tests(script: Script, *, is_loose: bool) -> bool:
+    """Outside a folder of tests, `def test(model, loader)` is an evaluation loop, which pytest cannot call."""
+    if is_loose and not re.search(r"\b(pytest|unittest|hypothesis)\b", script.text):
+        return re.search(r"^\s*def test\w*\(\s*(self\s*)?(\)|\w+\s*=)", script.text, re.MULTILINE) is not None
+    return re.search(r"^\s*def test", script.text, re.MULTILINE) is not None
 
 
 def _is_aside(path: str) -> bool:
@@ -173,7 +224,10 @@ def _is_aside(path: str) -> bool:
 
 def _run_lines(folder: Path) -> Iterator[object]:
     yield from table(read_pyproject(folder), "project").get("dependencies", [])
-    yield from Script(folder / "setup.py").keyword("install_requires")
+    script = Script(folder / "setup.py")
+    yield from script.keyword("install_requires")
+    if "install_requires" in script.code and "requirements.txt" in script.code:
+        yield from Script(folder / "requirements.txt").text.splitlines()
 
 
 def _test_lines(folder: Path) -> Iterator[object]:

@@ -58,6 +58,11 @@ def test_tests_at_the_top_count_only_if_they_use_a_package(tmp_path):
     [
         ("// AT_DISPATCH_FLOATING_TYPES(x.type(), ...)", "torch>=1.1", "cu124-torch2.6.0"),
         ("AT_DISPATCH_FLOATING_TYPES(\n  x.type(), ...)", "torch", "cu124-torch2.5.1"),
+        ('AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, all.at(0).type(), "k", ...)', "torch", "cu124-torch2.5.1"),
+        ('AT_DISPATCH_FLOATING_TYPES(x.type().scalarType(), "k", f(x.type(), 1))', "torch", "cu124-torch2.6.0"),
+        ("#include <THC/THCAtomics.cuh>", "torch", "cu124-torch2.6.0"),
+        ("#include <THC/THCGeneral.h>", "torch", "cu113-torch1.10.0"),
+        ("#include <THC/THC.h>\n#include <THC/THCBlas.h>", "torch", "cu110-torch1.7.1"),
         ("#include <THC/THC.h>", "torch", "cu113-torch1.10.0"),
         ("", "torch>=2.8", "cu128-torch2.8.0"),
         ("", "torch==0.4.1", "cu124-torch2.6.0"),
@@ -73,6 +78,59 @@ def test_unguarded_bfloat16_raises_the_lowest_arch_and_switches_are_set(tmp_path
     matrix, _ = started(tmp_path, {"setup.py": script, "k.cu": "__nv_bfloat16 x;"})
     assert str(matrix.combinations[0].code.sass[0]) == "sm_80"
     assert matrix.settings.build.env == {"OPS_FORCE_BUILD": "YES", "TCNN_CUDA_ARCHITECTURES": "{archs.numbers}"}
+
+
+def test_switches_that_turn_the_cuda_part_on_are_set(tmp_path):
+    script = (
+        "os.getenv('MMCV_WITH_OPS', '0') == '0'\nos.environ.get('USE_CUDA') == 'ON'\nos.getenv('NO_CUDA_EXT')\n"
+        "'--cuda_ext' in sys.argv\n'--cpu_only' in sys.argv\n"
+    )
+    assert started(tmp_path, {"setup.py": script + cuda_setup("ops")})[0].settings.build.env == {
+        "MMCV_WITH_OPS": "1",
+        "USE_CUDA": "ON",
+        "TORCHMATRIX_SETUP_ARGS": "--cuda_ext",
+    }
+
+
+def test_what_only_looks_like_a_cuda_package_or_a_test_is_left_out(tmp_path):
+    files = {
+        "ops/setup.py": cuda_setup("ops"),
+        "ops/test.py": "def test(model, loader): ...",
+        "cpu/setup.py": "from a import CppExtension, CUDAExtension\nsetup(ext_modules=[CppExtension('b', ['b.cpp'])])",
+        "lib/setup.py": "# nvcc = find('nvcc')\nsetup(ext_modules=[Extension('bbox', ['bbox.pyx'])])",
+        "lib/nms/k.cu": "",
+        "lib/nms/build.py": "from torch.utils.ffi import create_extension",
+        "template/pyproject.toml": "name = {{ name }}",
+    }
+    matrix, warnings = started(tmp_path, files)
+    assert (matrix.settings.subdirectory, matrix.settings.test.command) == (("ops",), "")
+    assert "lib/nms/build.py uses torch.utils.ffi" in warnings
+
+
+@pytest.mark.parametrize(
+    ("script", "warning"),
+    [
+        ("print 'building'\n" + cuda_setup("ops"), "setup.py cannot be read as Python 3"),
+        (cuda_setup("a") + "\n" + cuda_setup("b"), "calls setup() 2 times"),
+        (cuda_setup("ops", "version='1.0-cuda_final'"), "'1.0-cuda_final' in `version`"),
+        (cuda_setup("ops", "install_requires=['torch>=1.1.*']"), "'torch>=1.1.*' in `install_requires`"),
+        (cuda_setup("ops", "install_requires=open('requirements.txt').readlines()"), "torch 1.7.1 takes CUDA 11.0"),
+    ],
+)
+def test_what_will_stop_the_build_is_said_at_once(tmp_path, script, warning):
+    assert warning in started(tmp_path, {"setup.py": script, "requirements.txt": "torch==1.7.1"})[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "fix"),
+    [
+        ({"setup_cuda.py": cuda_setup("ops")}, "Copy it to setup.py"),
+        ({".gitmodules": "path = ops", "ops/.gitignore": "*"}, "git submodule update"),
+    ],
+)
+def test_a_tree_with_nothing_to_build_is_told_the_next_step(tmp_path, files, fix):
+    with pytest.raises(BadInput, match=fix):
+        start(write_files(tmp_path, files))
 
 
 def test_a_package_that_reaches_above_its_folder_gets_the_whole_repository(tmp_path):
