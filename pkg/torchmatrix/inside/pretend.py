@@ -107,7 +107,7 @@ def keep_compilers(ledger: Ledger) -> None:
             value = own[tool] + value[match.end() :]
         real(variables, name, value)
 
-    type(os.environ).__setitem__ = set_variable  # type: ignore[method-assign, assignment]
+    type(os.environ).__setitem__ = set_variable  # type: ignore[method-assign]
 
 
 def pretend_usual_toolkit(ledger: Ledger) -> Callable[[Any], None]:

@@ -76,7 +76,7 @@ class Source:
         if subdirectory not in folders:
             guess = closest(subdirectory, folders) or ", ".join(folders[:8])
             fix = (
-                f"Set `subdirectory` to where one is: {guess}."
+                f"Set `subdirectory` to where one is: {'the top, `.`' if guess == '.' else guess}."
                 if folders
                 else self.what_instead() or "Check `project`."
             )

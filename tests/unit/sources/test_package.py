@@ -78,3 +78,8 @@ def test_only_a_build_that_asks_git_depends_on_the_commit(source_of):
 def test_a_project_with_no_setup_at_its_top_is_told_what_to_do(source_of, files, advice):
     with pytest.raises(BadInput, match=advice):
         source_of(files).package(".")
+
+
+def test_the_top_is_not_offered_as_two_dots(source_of):
+    with pytest.raises(BadInput, match="where one is: the top"):
+        source_of({"setup.py": ""}).package("setup.py")
