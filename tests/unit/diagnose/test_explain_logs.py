@@ -1,6 +1,7 @@
 """Whole logs get their cause, however they were captured."""
 
 import io
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
@@ -55,6 +56,16 @@ def test_a_log_gets_its_cause_and_the_line_that_shows_it(log: Path) -> None:
 def test_the_way_a_log_was_captured_changes_nothing(capture: str) -> None:
     for log in LOGS:
         assert explained(CAPTURES[capture](log.read_text(encoding="utf-8"))) == explained(log.read_bytes()), log.name
+
+
+@pytest.mark.parametrize("columns", [80, 100, 120])
+def test_a_message_that_was_wrapped_as_uv_does_on_a_terminal_keeps_its_cause(columns: int) -> None:
+    wrapper = textwrap.TextWrapper(columns - 9, break_long_words=False, break_on_hyphens=False)
+    for log in LOGS:
+        lines = [part for line in log.read_text(encoding="utf-8").splitlines() for part in wrapper.wrap(line)]
+        result = explained(each_line(" " * 9)("\n".join(lines)))
+        assert (result.cause or "none") == log.name.partition(".")[0], log.name
+        assert not result.line or lines[result.line - 1].split()[-1] in result.evidence, log.name
 
 
 def test_the_archs_that_nvcc_was_really_given_outrank_those_in_the_echoed_command() -> None:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 from torchmatrix.diagnose.explain.fix import write_fix
 from torchmatrix.diagnose.explain.reader import read_blocks
 from torchmatrix.diagnose.explain.rules import bundled_rules
-from torchmatrix.diagnose.explain.scan import scan
+from torchmatrix.diagnose.explain.scan import rescan_unwrapped, scan
 from torchmatrix.diagnose.explain.values import fix_values
 from torchmatrix.diagnose.explain.verdict import first_error, root_cause
 
@@ -27,6 +27,8 @@ def explain(stream: BinaryIO) -> Explanation:
     """Read the stream once, to its end, in bounded memory."""
     rules = bundled_rules()
     found = scan(read_blocks(stream), rules)
+    if root_cause(found, rules) is None:
+        rescan_unwrapped(found, rules)
     if hit := root_cause(found, rules):
         sentences = hit.sign.fix or rules.causes[hit.name].fix
         return Explanation(hit.name, hit.text, hit.line, write_fix(sentences, fix_values(hit, found)))

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from torchmatrix.diagnose.explain.haystack import Haystack
-from torchmatrix.diagnose.explain.lines import Line
+from torchmatrix.diagnose.explain.lines import LINES_AFTER, Line
 from torchmatrix.diagnose.explain.place import source_place
 from torchmatrix.diagnose.explain.reader import Block
 from torchmatrix.diagnose.explain.rules import Rules, Sign
 
 CONTEXT_BLOCKS = 2
+WRAPPED_LINES = 3
 
 _REALLY_GIVEN = re.compile(rb"torchmatrix: nvcc was really given ([^\n]*)")
 _ADJUSTED = re.compile(rb": adjusted: [^\n]*")
+_NEW_MESSAGE = re.compile(r'^(?:Traceback |File "|FAILED|\[|\w*(?:Error|Exception):)|\b(?:error|ERROR):')
 _TARGETS = (re.compile(rb"compute_(\d{2,3})(?!\d)"), re.compile(rb"-arch[= ]sm_(\d{2,3})(?!\d)"))
 
 
@@ -25,6 +27,8 @@ class Hit:
     line: int
     text: str
     values: dict[str, str]
+    unwrapped: Block | None = None
+    """Of an error: the line as it would read if a terminal had broken it."""
 
 
 @dataclass
@@ -71,6 +75,25 @@ def scan(blocks: Iterable[Block], rules: Rules) -> Findings:
     return found
 
 
+def rescan_unwrapped(found: Findings, rules: Rules) -> None:
+    """uv and rich break a message at the terminal's width, so read each first error again with its continuation."""
+    for error in found.latest.errors.values():
+        if block := error.unwrapped:
+            again = Stage()
+            _scan_stage(again, Haystack(block), range(block.start, block.end), rules)
+            found.latest.signs = again.signs | found.latest.signs
+
+
+def _unwrapped(line: Line, rules: Rules) -> Block:
+    after = line.after(WRAPPED_LINES + LINES_AFTER)
+    others = (_NEW_MESSAGE, rules.warning, rules.quotation)
+    ends = (index for index, text in enumerate(after) if any(other.search(text) for other in others))
+    count = min(next(ends, WRAPPED_LINES), WRAPPED_LINES)
+    before = "".join(f"{text}\n" for text in reversed(line.before)).encode()
+    own = f"{' '.join([line.text, *after[:count]])}\n".encode()
+    return Block(before + own + "\n".join(after[count:]).encode(), len(before), len(before) + len(own), line.number)
+
+
 def _archs(text: bytes) -> set[int]:
     return {int(arch) for target in _TARGETS for arch in target.findall(text)}
 
@@ -98,7 +121,11 @@ def _scan_stage(stage: Stage, haystack: Haystack, span: range, rules: Rules) -> 
                 if sign.in_warnings or bool(rules.warning.search(line.text)) == warning:
                     best = line, values | _groups(match)
                     break
-        return Hit(name, sign, best[0].number, best[0].text, source_place(best[0]) | best[1]) if best else None
+        if best is None:
+            return None
+        line, values = best
+        unwrapped = _unwrapped(line, rules) if name in rules.errors else None
+        return Hit(name, sign, line.number, line.text, source_place(line) | values, unwrapped)
 
     known = len(stage)
     for kind, sign in rules.errors.items():
