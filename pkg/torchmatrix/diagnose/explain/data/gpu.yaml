@@ -28,6 +28,8 @@ causes:
       - match:
           - 'driver version is insufficient for CUDA runtime'
           - 'cuda_?Error_?Insufficient_?Driver'
+          - '\bcuda error(?: code)?[ :=(]+35\b'
+          - '\bcuda runtime error(?: code)?[ :=(]+35\b'
         unless: [no_driver_in_container]
 
   ptx-too-new:

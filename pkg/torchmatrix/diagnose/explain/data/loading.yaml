@@ -8,6 +8,12 @@ causes:
       - match:
           - 'version \W*GLIBC_(?P<glibc>[\d.]+)\W* not found(?: \(required by (?P<binary>[\w./+@~-]+))?'
           - 'version GLIBC_(?P<glibc>[\d.]+) not defined in file'
+      # conda's linker says this of every symbol, however old, when it does not find the library at all.
+      - match: ['(?<![\w./+@~-])(?P<binary>[\w./+@~-]+\.so[\d.]*): undefined reference to .*@GLIBC_(?P<glibc>2\.[1-9]\d)\b']
+        unless: [runtime_not_found]
+        fix:
+          - '{binary} needs glibc {glibc}, and the linker has an older one.'
+          - 'With conda''s compilers, install `sysroot_linux-64>={glibc}`; otherwise use a newer OS image.'
       - {form: missing_symbol, name: '__libc_single_threaded', values: {glibc: '2.32'}}
       - {form: missing_symbol, name: '__isoc23_\w+', values: {glibc: '2.38'}}
 
@@ -19,6 +25,14 @@ causes:
       - match:
           - '(?:(?<![\w./+@~-])(?P<runtime>[\w./+@~-]+): )?version \W*(?P<name>(?:GLIBCXX|CXXABI)_[\d.]+)\W* not found(?: \(required by (?P<binary>[\w./+@~-]+))?'
           - 'version (?P<name>(?:GLIBCXX|CXXABI)_[\d.]+) not defined in file'
+      - match: ['(?<![\w./+@~-])(?P<binary>[\w./+@~-]+\.so[\d.]*): undefined reference to .*@(?P<name>(?:GLIBCXX|CXXABI)_[\d.]*\d)']
+        unless: [runtime_not_found]
+        but_not: '@(?:GLIBCXX_3\.4(?:\.1?\d)?|CXXABI_1\.3(?:\.[1-7])?)[^\d.]'
+        fix:
+          - '{binary} needs {name}, and the linker found an older libstdc++.'
+          - 'Link with a newer g++, or update that library (in conda: `conda install -c conda-forge libstdcxx-ng`).'
+      - match: ['(?<![\w./+@~-])(?P<runtime>[\w./+@~-]*)libgcc_s\.so\.1: version \W*(?P<name>GCC_[\d.]*\d)\W* not found']
+        fix: ['{runtime|}libgcc_s.so.1 lacks {name}. Update it, and libstdc++ with it (in conda: `conda install -c conda-forge libgcc-ng libstdcxx-ng`).']
       - form: missing_symbol
         name: >-
           _ZSt28__throw_bad_array_new_lengthv | _ZNSt15__exception_ptr13exception_ptr(9_M_addref|10_M_release)Ev
@@ -135,6 +149,14 @@ causes:
           - 'numpy\._?core\.(?:multiarray|umath|_multiarray_umath) failed to import'
           - 'RuntimeError: Numpy is not available'
         weight: symptom
+      # What torch makes of an array once it has failed to load NumPy.
+      - match: ['Could not infer dtype of numpy\.', 'expected np\.ndarray \(got numpy\.ndarray\)']
+        needs: [numpy_unusable]
+        weight: symptom
+      - form: undeclared
+        name: 'subarray|elsize|fields|names|c_metadata'
+        also: 'PyArray_Descr'
+        fix: ['{place|The source} was written or generated for NumPy 1. Delete Cython''s output and rebuild with Cython 3, or build with `numpy<2`.']
       # torch prints this, and carries on, whenever it meets a NumPy newer than its own.
       - match: ['module that was compiled using NumPy 1\.x cannot be run']
         weight: hint

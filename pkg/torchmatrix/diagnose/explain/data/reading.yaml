@@ -184,6 +184,11 @@ context:
     - 'skipping (?:the )?(?:CUDA |native |compiled )?(?:extension|kernels|ops)'
     - 'No CUDA toolkit found'
     - 'Failed to load custom C\+\+ ops'
+  runtime_not_found:
+    - '\blib(?:stdc\+\+|c|m|dl|rt|pthread)\.so\.\d, needed by \S+ not found'
+  numpy_unusable:
+    - 'Failed to initialize NumPy: (?:_ARRAY_API|module compiled against)'
+    - 'module that was compiled using NumPy 1\.x cannot be run'
   old_gcc:
     - 'Your compiler \(\S+ (?P<gcc>[34])\.\d[\d.]*\) may be ABI-incompatible'
     - 'flag is not supported with the configured host compiler'

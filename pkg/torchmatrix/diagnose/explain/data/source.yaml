@@ -24,6 +24,9 @@ causes:
         name: '(enable_if|decay|conditional|remove_\w+)_t|make_unique|(make_)?index_sequence|integer_sequence'
         near: 'only available from C\+\+14|-std=(?:c|gnu)\+\+(?:11|0x)|/include/(?:c10|ATen|torch)/'
         values: {std: '14'}
+      # gcc names the standard in a note, whatever the name is.
+      - form: undeclared
+        near: '\A.*(?:\n.*){0,3}?\n.*is only available from C\+\+(?P<std>\d\d) onwards'
       - match: [': error: ']
         also: '/include/(?:c10|ATen|torch)/'
         near: '\A.*\n.*\bstd::(?:is_\w+_v|optional|string_view|void_t|invoke_result_t)\b'
@@ -79,6 +82,10 @@ causes:
       - form: undeclared
         also: 'at::(?:Type|DeprecatedTypeProperties)\W+ has no member'
         fix: ['{place|The source} calls {name} on the result of `.type()`, where torch removed it. Use the tensor''s own methods, such as scalar_type() and options().']
+      - form: undeclared
+        name: 'symeig|eig|solve|lstsq|matrix_rank|gels|gesv|potrf|potrs|potri|trtrs|btrifact|btrisolve|i?rfft|ifft'
+        also: '(?:member of|namespace) \W*(?:at|torch)[^\w:]'
+        fix: ['{place|The source} uses at::{name}, which torch removed. Call its successor among the at::linalg_* and at::fft_* functions.']
       - form: undeclared
         name: 'AT_CHECK'
         values: {last_torch: 1.4.0, port: Replace it with TORCH_CHECK (or pass -DAT_CHECK=TORCH_CHECK)}

@@ -129,6 +129,14 @@ causes:
       - match: ['error: attribute \W__malloc__\W does not take arguments', 'floatn\S*\.h\(\d+\): error: invalid combination of type']
       - match: ['pybind11/\S*cast\.h\S* error: expected template-name before']
         values: {gcc_max: '11'}
+      - match: ['include/c\+\+/10\S*/chrono\S* internal compiler error']
+        values: {gcc_max: '9'}
+      - match: ['basic_string\.tcc\S* error: cannot call member function .*_M_set_sharable']
+        fix: ['The nvcc of CUDA 10.1.105 miscompiles the <string> of gcc 7 and 8. Update the toolkit to 10.1.168 or later.']
+      - match: ['mathcalls\.h\(\d+\): error: exception specification is incompatible']
+        fix:
+          - 'The headers of this system''s glibc are newer than {cuda:CUDA |this nvcc} supports, and declare its math functions otherwise.'
+          - 'Move to a newer toolkit, or compile against an older sysroot, as `torchmatrix install --from .` does.'
 
   host-compiler-too-old:
     fix:
@@ -252,7 +260,11 @@ causes:
         near: '^FAILED: |^ninja: |nvcc |c\+\+ |cicc|Building (?:wheel|CXX|CUDA)|^building \W\S+ extension'
       - match: ['exit (?:code|status):? (?:137|-9)\b', 'non-zero code: 137', 'cannot allocate memory', 'OOMKilled']
         needs: [compiling]
-        near: 'pip3? (?:install|wheel)|setup\.py|ninja|nvcc|c\+\+|Building (?:wheel|CXX|CUDA)'
+        near: &in_compile 'pip3? (?:install|wheel)|setup\.py|ninja|nvcc|c\+\+|Building (?:wheel|CXX|CUDA)'
+        weight: symptom
+      - match: ['Detected \d+ oom.kill event', 'Exceeded (?:job|step) memory limit', 'TERM_MEMLIMIT']
+        needs: [compiling]
+        near: *in_compile
         weight: symptom
 
   build-isolation:
@@ -295,3 +307,5 @@ causes:
         fix: ['setuptools 77.0.3 refuses the options that torch''s BuildExtension passes it. Run `pip install -U setuptools`, or pin `setuptools<77`.']
       - match: ['canonicalize_version\(\) got an unexpected keyword argument']
         fix: ['This setuptools needs a newer `packaging`: run `pip install -U packaging`, or pin `setuptools==69.5.1`.']
+      - match: ['module \Wpkgutil\W has no attribute \WImpImporter']
+        fix: ['This setuptools is too old for Python 3.12 and later: run `pip install -U setuptools`. If the build is isolated, raise the pin in `build-system.requires`.']
