@@ -78,13 +78,28 @@ def _refusals(copies: Sequence[Built]) -> Iterator[TorchmatrixError]:
             f"{ids} hold different bytes under this one name", "Build them in one run, which makes the wheel once."
         )
     for built in copies:
-        if has_failed(built.record, read_runs(built.folder)):
-            fix = f"Mend it, and run `torchmatrix test {built.record.id}` again."
-            yield CheckFailed(f"its tests failed in {built.record.id}", fix)
+        for run in standing_runs(built.record, _runs([built])):
+            if run.status == "failed":
+                yield _failed(run)
+
+
+def _failed(run: Run) -> CheckFailed:
+    """Only the same kind of run takes its place, so the fix names that kind."""
+    variant, flags = (f" as {run.arch}", " --all-archs") if run.is_of_variant else ("", "")
+    flags += " --sanitize" if run.sanitized else ""
+    how = f"{variant}{' under the sanitizer' if run.sanitized else ''}{f' on the {run.gpu.name}' if run.gpu else ''}"
+    no_gpu = "with no GPU. If the tests need one, move evidence.json away and test on one"
+    where = f"on an {run.gpu.arch} GPU" if run.gpu else no_gpu
+    fix = f"Mend it, and run `torchmatrix test {run.id}{flags}` again, {where}."
+    return CheckFailed(f"its tests failed in {run.id}{how}", fix)
 
 
 def _runs(copies: Sequence[Built]) -> list[Run]:
-    return [run for built in copies for run in read_runs(built.folder)]
+    try:
+        return [run for built in copies for run in read_runs(built.folder)]
+    except BadInput as error:
+        # It refuses this wheel alone: the others may be up already, and still need their pages.
+        raise CheckFailed(error.cause, error.fix, place=error.place) from error
 
 
 def _record(copies: Sequence[Built], audit: Audit, metadata: bytes, requires_python: str) -> Published:

@@ -51,9 +51,9 @@ class Publisher:
 
     def _one(self, copies: Sequence[Built]) -> Outcome:
         wheel, ids = copies[0].record.wheel, [built.record.id for built in copies]
-        if self.only_passed and (reason := why_not_passed(copies)):
-            return Outcome(wheel, ids, "skipped", note=reason)
         try:
+            if self.only_passed and (reason := why_not_passed(copies)):
+                return Outcome(wheel, ids, "skipped", note=reason)
             offer = read_offer(copies)
             if (earlier := self._record(offer.record.record_key)) is None:
                 return Outcome(wheel, ids, "published", (offer.record if self.dry_run else self._add(offer)).url)

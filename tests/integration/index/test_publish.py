@@ -193,6 +193,27 @@ def test_what_failed_is_refused_and_the_rest_goes_up(built_once, tmp_path):
     assert listed(open_store(str(tmp_path / "site"))) == ["1", "3", "6"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--only-passed"]])
+def test_damaged_evidence_refuses_its_own_wheel_and_no_other(built_once, tmp_path, flags):
+    add_wheel(tmp_path / "dist", built_once, "1")
+    add_wheel(tmp_path / "dist", built_once, "2", python="3.12").with_name("evidence.json").write_text("{")
+    ran = torchmatrix("publish", "--to", "site", "--json", *flags, cwd=tmp_path, code=1)
+    assert [each["status"] for each in ran.json["results"]] == ["published", "refused"]
+    assert "evidence.json: the file is damaged" in ran.err
+    assert listed(open_store(str(tmp_path / "site"))) == ["1"]
+
+
+def test_a_refusal_names_the_kind_of_run_that_would_lift_it(built_once, tmp_path):
+    evidence = add_wheel(tmp_path / "dist", built_once).with_name("evidence.json")
+    (passed,) = json.loads(evidence.read_text())
+    gpu = {"name": "H100", "arch": "sm_90", "driver": None}
+    failed = passed | {"status": "failed", "tested_sha256": "0" * 64, "gpu": gpu, "arch": "sm_61", "sanitized": True}
+    evidence.write_text(json.dumps([failed, passed]))
+    said = torchmatrix("publish", "--to", "site", cwd=tmp_path, code=1).err
+    assert "as sm_61 under the sanitizer on the H100" in said
+    assert "--all-archs --sanitize` again, on an sm_90 GPU" in said
+
+
 def test_a_wheel_under_several_pythons_goes_up_once_with_all_its_evidence(built_once, tmp_path):
     def shards(name, **last):
         add_wheel(tmp_path / name, built_once, tag="cp39-abi3")
