@@ -53,6 +53,12 @@ def test_the_menus_offer_only_what_exists_and_start_at_the_newest(page, show):
     ]
 
 
+def test_the_tools_own_command_installs_the_version_that_is_chosen(page, show):
+    url = show(published("1.9"), published("1.10"))
+    page.choose(release="1.9")
+    assert page.text("torchmatrix") == f"torchmatrix install ext==1.9 --index {url}/whl/"
+
+
 def test_the_gpu_decides_and_the_grid_shows_what_was_tested(page, show):
     run = {
         "time": "2026-01-02T03:04:05Z",

@@ -65,7 +65,9 @@ function update() {
     : `No wheel for this choice runs on ${gpu}. ${pairs.size ? `These do: ${[...pairs].join("; ")}.` : "Nor does any other."}`;
   element("commands").hidden = !wheel;
   const texts = wheel ? commands(wheel, wheel === left.find((each) => each.version === wheel.version)) : {};
-  texts.torchmatrix = shellLine("torchmatrix", "install", element("package").value, "--index", base.href);
+  // Left to itself, it takes the newest final release that fits.
+  const pin = element("release").length > 1 ? `==${element("release").value}` : "";
+  texts.torchmatrix = shellLine("torchmatrix", "install", element("package").value + pin, "--index", base.href);
   for (const button of document.querySelectorAll("[data-copies]")) {
     // Word by word, so that a line never breaks at the hyphen of a flag.
     const parts = (texts[button.dataset.copies] ?? "").split(/(\s+)/);
