@@ -1,5 +1,7 @@
 """Read someone's index: its manifest, and a wheel with the hash that it lists."""
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.error import HTTPError
@@ -17,6 +19,8 @@ from torchmatrix.stored import read_record
 
 _LARGEST_MANIFEST = 256 << 20
 _NAME_IT = "Give --index the address of the index's front page, or its folder."
+_BELOW_THE_TOP = re.compile(r"/cu[0-9]+/torch[0-9][^/]*/(?:[^/]+/)?$")
+_WITHOUT_SCHEME = re.compile(r"(?:[^/]*@)?(?:[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?|[\w-]+:[0-9]+)(?:/|$)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class RemoteIndex:
 
     @classmethod
     def at(cls, text: str) -> "RemoteIndex":
+        if "://" not in text and _WITHOUT_SCHEME.match(text) and not os.path.exists(text.partition("/")[0]):
+            fix = "If it is an address, begin it with https:// or http://."
+            raise BadInput("there is no such folder", fix, place="--index")
         try:
             parts = urlsplit(text if "://" in text else Path(text).expanduser().resolve().as_uri())
             is_url = parts.scheme == "file" or (
@@ -75,12 +82,18 @@ class RemoteIndex:
                 return read_record(scratch / MANIFEST, Manifest, _NAME_IT)
             except OSError as error:
                 if getattr(error, "code", 0) == 404 or isinstance(getattr(error, "reason", None), FileNotFoundError):
-                    raise BadInput(f"there is no {MANIFEST} here", _NAME_IT, place=str(self)) from None
+                    raise BadInput(f"there is no {MANIFEST} here", self._where_else(), place=str(self)) from None
                 raise self._unreachable(MANIFEST, error) from None
             except BadInput as error:
                 # What it quotes of the manifest could steer a terminal.
                 cause = "".join(each if each.isprintable() else "?" for each in error.cause)
                 raise BadInput(cause, error.fix, place=f"{self}{MANIFEST}") from None
+
+    def _where_else(self) -> str:
+        """pip is given a page further down, and that is the address that people have at hand."""
+        if below := _BELOW_THE_TOP.search(str(self)):
+            return f"This is one torch's part of an index. Give its top: `--index {str(self)[: below.start()]}/`."
+        return _NAME_IT
 
     def _unreachable(self, what: str, error: OSError) -> TorchmatrixError:
         is_refused = isinstance(error, HTTPError) and error.code in (401, 403)

@@ -68,6 +68,23 @@ def test_any_address_of_the_front_page_will_do(tmp_path, ending):
         assert index.fetch(*index.wheels(Requirement("EXT==1.0")), tmp_path).name == WHEEL.wheel
 
 
+@pytest.mark.parametrize("page", ["cu124/torch2.6.0", "cu124/torch2.6.0/ext/index.html"])
+def test_the_address_that_pip_takes_leads_to_the_top_of_the_index(tmp_path, page):
+    with serving(tmp_path) as server, pytest.raises(BadInput) as raised:
+        RemoteIndex.at(f"{server.url}/whl/{page}").wheels(Requirement("ext"))
+    assert f"`--index {server.url}/whl/`" in raised.value.fix
+
+
+@pytest.mark.parametrize("text", ["example.org/whl", "localhost:8000", "me:hunter2@example.org/whl"])
+def test_an_address_without_its_scheme_is_not_taken_for_a_folder(tmp_path, monkeypatch, text):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BadInput, match="begin it with https://") as raised:
+        RemoteIndex.at(text)
+    assert "hunter2" not in str(raised.value)
+    index_of(tmp_path / text)
+    assert RemoteIndex.at(text).wheels(Requirement("ext"))
+
+
 def test_errors_say_what_to_do_and_hide_the_login(tmp_path):
     index = index_of(tmp_path)
     with pytest.raises(BadInput, match="Did you mean ext"):
