@@ -44,7 +44,8 @@ def plan_install(
         for name, package in new.items()
     ]
     modules = [module for _, wheel in wheels for module in _modules(wheel)]
-    return Plan([file for file, _ in wheels], own, changes, modules, list(_broken(after, [*own, *changes])))
+    warnings = [*_unknown_extras(wheels, extras), *_broken(after, [*own, *changes])]
+    return Plan([file for file, _ in wheels], own, changes, modules, warnings)
 
 
 def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:
@@ -72,6 +73,14 @@ def _dependencies(
         beside = f" beside {', '.join(kept)}, which must stay" if kept else ""
         cause = f"the dependencies of {', '.join(names)} cannot be installed{beside}: {conflict}"
         raise MachineLacks(cause, "Nothing was changed. Add --no-deps, or use another environment.") from None
+
+
+def _unknown_extras(wheels: Sequence[tuple[Path, Wheel]], extras: Collection[str]) -> Iterator[str]:
+    listed = (extra for _, wheel in wheels for extra in wheel.headers("METADATA").get_all("Provides-Extra", []))
+    known = sorted(set(map(canonicalize_name, listed)))
+    for extra in sorted(extras):
+        if canonicalize_name(extra) not in known:
+            yield f"it declares no extra named {extra}; it has {', '.join(known) or 'none'}"
 
 
 def _broken(installed: Installed, changes: Sequence[Change]) -> Iterator[str]:

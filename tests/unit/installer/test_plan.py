@@ -106,6 +106,12 @@ def test_no_deps_and_extras(user):
     assert install(user, "vision; extra == 'a'", "modern; extra == 'b'", extras=["a"]) == {"vision": "0.21"}
 
 
+def test_an_extra_that_the_wheel_lacks_is_named(user, capsys):
+    assert install(user, "einops\nProvides-Extra: Train_All", extras=["train-all", "trian"]) == {}
+    said = capsys.readouterr().err
+    assert "no extra named trian; it has train-all" in said and "named train-all" not in said
+
+
 def test_the_same_version_is_installed_anew(user):
     for text in ("first", "second"):
         install(user, files={"ext.py": f"print({text!r})"})
