@@ -1,5 +1,6 @@
 """What is wrong with a machine, from the facts about it."""
 
+import io
 import re
 from collections.abc import Iterator
 
@@ -23,7 +24,7 @@ def machine_findings(machine: Interpreter, found: Survey) -> list[Finding]:
 def torch_findings(machine: Interpreter) -> Iterator[Finding]:
     """What would stop every extension."""
     if machine.torch_error:
-        yield Finding("torch-broken", f"`import torch` fails: {machine.torch_error}", "Install torch there again.")
+        yield Finding("torch-broken", f"`import torch` fails: {machine.torch_error}", _mend_torch(machine.torch_error))
     elif machine.torch is None:
         yield Finding("torch-missing", f"{machine.executable} has no torch", "Install it, or name another --python.")
     elif (cuda := machine.cuda_release) is None:
@@ -42,6 +43,20 @@ def torch_findings(machine: Interpreter) -> Iterator[Finding]:
                 fix = f"Install one that has, like torch {able[-1].torch} for CUDA {able[-1].cuda}." if able else ""
                 # conda's build, or the user's own, may have more archs.
                 yield Finding("no-kernel-image", evidence, fix or "Install a newer torch.", "warning")
+
+
+def _mend_torch(error: str) -> str:
+    """Where the loader takes a library from elsewhere, installing torch again would change nothing."""
+    from torchmatrix.diagnose.explain import explain
+
+    found = explain(io.BytesIO(error.encode(errors="replace")))
+    if found.cause == "libstdcxx-too-old":
+        return found.fix
+    if found.cause == "glibc-too-old":
+        return "Install a torch for this system's glibc, or use a newer system."
+    if "undefined symbol" in error:
+        return "Take other CUDA and torch installations off LD_LIBRARY_PATH. If it has none, install torch there again."
+    return "Install torch there again."
 
 
 def _driver(machine: Interpreter, found: Survey) -> Iterator[Finding]:
@@ -71,7 +86,10 @@ def _toolkit(machine: Interpreter, found: Survey) -> Iterator[Finding]:
             yield Finding(
                 "cuda-torch-mismatch", evidence, f"{install} {_BRINGS_ITS_OWN}", "warning" if is_same_major else "error"
             )
-        if found.missing_headers:
+        if found.real_home:
+            evidence = f"{home} lacks {', '.join(found.missing_headers)}: its nvcc only leads to {found.real_home}"
+            yield Finding("cuda-headers-missing", evidence, f"Name that toolkit: `export CUDA_HOME={found.real_home}`.")
+        elif found.missing_headers:
             evidence = f"{home} lacks {', '.join(found.missing_headers)}"
             yield Finding("cuda-headers-missing", evidence, f"Install the whole toolkit. {_BRINGS_ITS_OWN}")
         toolkit = facts.toolkits().get(found.nvcc)
@@ -87,8 +105,10 @@ def _toolkit(machine: Interpreter, found: Survey) -> Iterator[Finding]:
 
 
 def _meant_home(home: str) -> str:
-    first = next(filter(None, home.split(":")), home).strip().rstrip("/")
-    return re.sub(r"/(bin(/nvcc)?|lib64|include)$", "", first)
+    """Appending to the variable puts the toolkit that was meant last."""
+    parts = [part for part in home.split(":") if part.strip()] or [home]
+    meant = next((part for part in reversed(parts) if "cuda" in part.lower()), parts[0]).strip().rstrip("/")
+    return re.sub(r"/(bin(/nvcc)?|lib64|include)$", "", meant)
 
 
 def _compiler(machine: Interpreter, found: Survey) -> Iterator[Finding]:

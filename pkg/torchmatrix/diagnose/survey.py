@@ -32,6 +32,8 @@ class Survey:
     engine_problems: list[str]
     """Of those that are installed and do not answer."""
     free_gigabytes: dict[str, float]
+    real_home: str | None = None
+    """The toolkit that nvcc belongs to, if `cuda_home` has only a link to it or a script that runs it."""
 
 
 def survey(engine: str) -> Survey:
@@ -50,6 +52,7 @@ def survey(engine: str) -> Survey:
         engine_has_gpus=bool(client and _has_gpus(client)),
         engine_problems=problems,
         free_gigabytes={str(folder): _free(folder) for folder in folders},
+        real_home=_real_home(Path(home)) if home else None,
     )
 
 
@@ -61,6 +64,17 @@ def _cuda_home() -> tuple[str | None, str | None]:
     if nvcc := shutil.which("nvcc"):
         return os.path.dirname(os.path.dirname(nvcc)), "PATH"
     return ("/usr/local/cuda", "default") if os.path.exists("/usr/local/cuda") else (None, None)
+
+
+def _real_home(home: Path) -> str | None:
+    nvcc = home / "bin/nvcc"
+    if _HEADERS[0] not in _missing_headers(home) or not os.access(nvcc, os.X_OK):
+        return None
+    steps: list[str] = []
+    process.run([nvcc.resolve(), "--dryrun", "-E", "-x", "cu", os.devnull], steps.append, timeout=30)
+    here = re.search(r"^#\$ _HERE_=(.+)", "\n".join(steps), re.MULTILINE)
+    real = Path(here[1].strip()).parent if here else home
+    return None if _HEADERS[0] in _missing_headers(real) else str(real)
 
 
 def _missing_headers(home: Path) -> list[str]:

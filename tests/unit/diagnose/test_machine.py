@@ -9,7 +9,8 @@ from support.records import machine
 from support.tool import torchmatrix
 from support.user_pythons import new_venv
 from torchmatrix.diagnose.machine import machine_findings
-from torchmatrix.diagnose.survey import Survey
+from torchmatrix.diagnose.survey import Survey, survey
+from torchmatrix.storage import write_whole
 
 WELL = Survey("/cuda", "CUDA_HOME", "12.4", [], "c++", "12.2", "docker", True, [], {"/cache": 50.0})
 
@@ -31,6 +32,10 @@ def test_a_machine_that_is_well_has_no_findings():
         (machine("8.6"), {"nvcc": None}, "error nvcc-not-found", "/cuda (CUDA_HOME)"),
         (machine("8.6"), {"cuda_home": ":/a/cuda", "nvcc": None}, "error cuda-home-malformed", "CUDA_HOME=/a/cuda`"),
         (machine("8.6"), {"cuda_home": "/a/bin/", "nvcc": None}, "error cuda-home-malformed", "CUDA_HOME=/a`"),
+        (machine("8.6"), {"cuda_home": "/cuda-11:/cuda-12", "nvcc": None}, "error cuda-home-malformed", "=/cuda-12`"),
+        (machine("8.6", torch_error="x.so: undefined symbol: ncclA"), {}, "error torch-broken", "off LD_LIBRARY_PATH"),
+        (machine("8.6", torch_error="version `GLIBCXX_3.4.29' not found"), {}, "error torch-broken", "libstdcxx-ng"),
+        (machine("8.6", torch_error="version `GLIBC_2.28' not found"), {}, "error torch-broken", "system's glibc"),
         (machine("8.6"), {"nvcc": "13.0"}, "error cuda-torch-mismatch", "is 13.0, and torch is for CUDA 12.4"),
         (machine("8.6"), {"nvcc": "12.6"}, "warning cuda-torch-mismatch", "12.6"),
         (machine("8.6"), {"missing_headers": ["cusparse.h"]}, "error cuda-headers-missing", "cusparse.h"),
@@ -87,3 +92,21 @@ def test_it_asks_the_programs_that_a_build_would_find(tmp_path):
         "cuda_runtime.h" in findings["cuda-headers-missing"] and "permission denied" in findings["engine-unavailable"]
     )
     assert facts["CUDA_HOME"] == f"{tmp_path} (from PATH)" and facts["engine"].startswith("podman")
+
+
+@pytest.mark.parametrize("is_link", [True, False])
+def test_an_nvcc_that_only_leads_to_a_toolkit_is_told_from_a_partial_toolkit(tmp_path, monkeypatch, is_link):
+    real, nvcc = tmp_path / "cuda-12.4", tmp_path / "bin/nvcc"
+    write_whole(real / "include/cuda_runtime.h", b"")
+    write_whole(real / "bin/nvcc", b'#!/bin/sh\necho "release 12.4"; echo "#$ _HERE_=${0%/*}" >&2\n')
+    write_whole(nvcc, f"#!/bin/sh\nexec {real}/bin/nvcc\n".encode())
+    if is_link:
+        nvcc.unlink()
+        nvcc.symlink_to(real / "bin/nvcc")
+    for program in (nvcc, real / "bin/nvcc"):
+        program.chmod(0o755)
+    for name in ("CUDA_HOME", "CUDA_PATH", "CPATH", "CPLUS_INCLUDE_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", str(nvcc.parent))
+    fixes = {finding.cause: finding.fix for finding in machine_findings(machine("8.6"), survey("local"))}
+    assert f"`export CUDA_HOME={real}`" in fixes["cuda-headers-missing"]
