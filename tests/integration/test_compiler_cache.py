@@ -40,6 +40,34 @@ def test_whatever_a_compile_reads_is_part_of_its_key(tmp_path):
     assert result("-DEXTRA=0") == ("stock", "5")
 
 
+@pytest.mark.parametrize(
+    ("header", "changed"),
+    [
+        ('#include "a.h"\n#include "b.h"', "own/b.h"),
+        ('#if __has_include("../c.h")\n#include "../c.h"\n#endif', "c.h"),
+        ("#define HAS __has_include\n#if HAS(<c.h>)\n#include <c.h>\n#endif", "own/c.h"),
+    ],
+    ids=["the twin of a header", "a folder further up", "asked for through a macro"],
+)
+def test_a_header_that_was_looked_for_but_not_read_is_part_of_the_key(header, changed, tmp_path):
+    files = {"main.cpp": PRINT, "own/a.h": "#pragma once\n", "own/b.h": "#pragma once\n"}
+    work = Workspace(tmp_path / "w", files | {"own/value.h": header + "\n#ifndef VALUE\n#define VALUE 1\n#endif"})
+    for twin in "ab":
+        os.utime(work.source / f"own/{twin}.h", (0, 0))
+    work.compile("main.cpp", "-Iown")
+    work.write(changed, "#define VALUE 2")
+    assert (work.compile("main.cpp", "-Iown"), work.printed()) == ("stock", ["2"])
+
+
+def test_what_nvcc_adds_to_its_own_steps_is_part_of_the_key(tmp_path):
+    work = Workspace(tmp_path / "w", {"k.cu": "#include <value.h>\n" + KERNEL, "c/value.h": ""})
+    assert [work.compile("k.cu", "-Ia,b,c") for _ in "12"] == ["stock", "cached"]
+    work.variables["PTXAS_FLAGS"] = "-O0"
+    assert work.compile("k.cu", "-Ia,b,c") == "stock"
+    work.write("b/value.h", "#error this one comes first")
+    work.compile("k.cu", "-Ia,b,c", code=1)
+
+
 def test_a_hit_writes_the_dependency_file_too(tmp_path):
     work = Workspace(tmp_path / "w", {"main.cpp": PRINT, "my headers/value.h": "#define VALUE 1"})
     for how in ("stock", "cached"):

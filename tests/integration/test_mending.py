@@ -106,7 +106,7 @@ def test_a_script_with_its_authors_archs_compilers_and_options_builds(project):
         'sys.argv.remove("--cuda_ext")\n'
     )
     edit(project / "setup.py", "setup(\n", own + "setup(\n")
-    append(project / "matrix.yaml", "build: {env: {TORCHMATRIX_SETUP_ARGS: --cuda_ext --for-another-package}}\n")
+    append(project / "matrix.yaml", "build: {setup_args: [--cuda_ext, --for-another-package]}\n")
     said = torchmatrix("build", cwd=project).err
     assert "the hard-coded sm_30 sm_35 compute_35 sm_70 became" in said
     assert "CXX=/usr/bin/g++ became this combination's g++" in said

@@ -26,6 +26,11 @@ def test_plan_prints_one_json_document_and_its_warnings_elsewhere():
     assert ran.err.startswith("warning: ")
 
 
+@pytest.mark.parametrize(("arguments", "named"), [(["plan", "--bogus"], "--bogus"), (["publish"], "--to")])
+def test_a_wrong_option_gives_a_json_document_too(arguments, named):
+    assert named in torchmatrix(*arguments, "--json", cwd=REPOSITORY, code=2).json["error"]["cause"]
+
+
 def test_plan_shows_what_was_dropped_and_why():
     assert "sm_52 sm_61 sm_70: nvcc 13.0 does not compile it" in torchmatrix("plan", "--all", cwd=REPOSITORY).out
 

@@ -11,7 +11,7 @@ import typer
 
 from torchmatrix import __version__
 from torchmatrix.cli.output import error_fields, print_error, print_json
-from torchmatrix.errors import TorchmatrixError, as_failure
+from torchmatrix.errors import BadInput, TorchmatrixError, as_failure
 
 _INTERRUPTED = 130
 _COMMANDS = (
@@ -60,6 +60,11 @@ def main() -> None:
         _application("".join(arguments[:1]))(arguments, prog_name="torchmatrix", obj=command)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    except SystemExit as ending:
+        # The parser has printed what is wrong with the options, and exits while it handles that error.
+        if "--json" in arguments and (describe := getattr(ending.__context__, "format_message", None)):
+            print_json({"error": error_fields(BadInput(describe(), "Run the command with --help."))})
+        raise
     except Exception as error:
         if os.environ.get("TORCHMATRIX_TRACEBACK"):
             raise

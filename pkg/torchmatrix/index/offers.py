@@ -88,8 +88,7 @@ def _failed(run: Run) -> CheckFailed:
     variant, flags = (f" as {run.arch}", " --all-archs") if run.is_of_variant else ("", "")
     flags += " --sanitize" if run.sanitized else ""
     how = f"{variant}{' under the sanitizer' if run.sanitized else ''}{f' on the {run.gpu.name}' if run.gpu else ''}"
-    no_gpu = "with no GPU. If the tests need one, move evidence.json away and test on one"
-    where = f"on an {run.gpu.arch} GPU" if run.gpu else no_gpu
+    where = f"on an {run.gpu.arch} GPU" if run.gpu else "on a GPU if the tests need one"
     fix = f"Mend it, and run `torchmatrix test {run.id}{flags}` again, {where}."
     return CheckFailed(f"its tests failed in {run.id}{how}", fix)
 

@@ -6,16 +6,12 @@ import functools
 import importlib
 import importlib.util
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import Any, Callable
 
 from .pretend import keep_arch_list, keep_compilers, pretend_gpu, pretend_usual_toolkit
 from .wrapper.ledger import Ledger
-
-SETUP_ARGUMENTS = "TORCHMATRIX_SETUP_ARGS"
-"""The variable of `build.env` that holds a setup.py's own options, like --cuda_ext."""
 
 
 def main(job: dict[str, Any]) -> int:
@@ -35,15 +31,15 @@ def main(job: dict[str, Any]) -> int:
     sys.argv[1:] = []
     module, _, attributes = package["backend"].partition(":")
     backend: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
-    backend.build_wheel(job["wheel_folder"], _config_settings())
+    backend.build_wheel(job["wheel_folder"], _config_settings(job["setup_args"]))
     return 0
 
 
-def _config_settings() -> dict[str, list[str]] | None:
-    """Each script gets the options that it names: the variable serves all of a project's packages."""
+def _config_settings(setup_args: list[str]) -> dict[str, list[str]] | None:
+    """Each script gets the options that it names: the list serves all of a project's packages."""
     script = Path("setup.py").read_bytes() if Path("setup.py").is_file() else b""
     options = []
-    for option in shlex.split(os.environ.get(SETUP_ARGUMENTS, "")):
+    for option in setup_args:
         if os.fsencode(option.partition("=")[0]) in script:
             options.append(option)
         else:

@@ -66,6 +66,7 @@ class BuildSettings(_Section):
     requires: Many[values.Requirement] = Field(default=(), description="Python packages that the build needs.")
     apt: Many[values.DebianPackage] = Field(default=(), description="System packages that the build needs.")
     env: dict[values.Variable, values.VariableValue] = Field(default={}, description="Variables for the build.")
+    setup_args: Many[values.VariableValue] = Field(default=(), description="setup.py's own options, like --cuda_ext.")
     patches: Many[values.FilePath] = Field(
         default=(), description="Patch files, applied in order to a copy of the sources."
     )

@@ -119,7 +119,10 @@ def _combination_lines(survey: Survey, warnings: list[str]) -> list[str]:
 def _build_lines(survey: Survey) -> list[str]:
     known = facts.build_switches()
     lines = [f"    {name}: {json.dumps(value)}" for name, value in survey.variables().items() if name not in known]
-    return ["build:", "  env:", *lines] if lines else []
+    lines = ["  env:", *lines] if lines else []
+    if options := survey.setup_args():
+        lines.append(f"  setup_args: {json.dumps(options)}")
+    return ["build:", *lines] if lines else []
 
 
 def _test_lines(tests: Tests, warnings: list[str]) -> list[str]:

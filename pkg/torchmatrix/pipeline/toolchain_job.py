@@ -55,6 +55,7 @@ def toolchain_job(
         "policy": asdict(policy),
         "jobs": options.jobs,
         "jobs_are_named": options.jobs_are_named,
+        "setup_args": fill_placeholders(" ".join(settings.setup_args), combination).split(),
         "variables": own | variables | named,
     }
 

@@ -73,6 +73,11 @@ def standing_runs(record: BuildRecord, runs: Sequence[Run]) -> list[Run]:
         kind = (run.id, run.gpu and run.gpu.arch, run.arch, run.sanitized)
         if kind not in latest or _replaces(run, latest[kind]):
             latest[kind] = run
+        # Many projects' tests fail, rather than skip, where there is no GPU.
+        without_gpu = (run.id, None, None, False)
+        is_proof = run.status == "passed" and run.level == "native"
+        if is_proof and without_gpu in latest and latest[without_gpu].status == "failed":
+            del latest[without_gpu]
     return list(latest.values())
 
 

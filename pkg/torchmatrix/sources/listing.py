@@ -48,6 +48,9 @@ def _is_output(folder: Path, outputs: Collection[Path]) -> bool:
         return True
     if (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").is_dir() or _is_build_folder(folder):
         return True
+    if (folder / "manifest.json").is_file() and any(folder.glob("records/*.whl.json")):
+        # An index that `publish` wrote.
+        return True
     return folder.name == "dist" and (any(folder.glob("*/*/build.*")) or _is_package(folder.parent))
 
 

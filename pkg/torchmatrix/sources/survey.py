@@ -12,7 +12,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix.inside.backend import SETUP_ARGUMENTS
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import is_vendored
@@ -121,12 +120,15 @@ class Survey:
             rf"""(?:getenv\(|environ\.get\(|environ\[)\s*["']({_CUDA_SWITCH})["'](.*)""", text
         ):
             found[name] = next(iter(re.findall(r"""(?i)== *["'](true|on|yes)["']""", rest)), "1")
-        if options := re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", text):
-            found[SETUP_ARGUMENTS] = " ".join(dict.fromkeys(options))
         sources = "\n".join(text for _, text in self._compiled_texts())
         if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
             found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
         return found | {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
+
+    def setup_args(self) -> list[str]:
+        """The options of its setup scripts that turn the CUDA part on."""
+        text = "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
+        return list(dict.fromkeys(re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", text)))
 
     def obstacles(self) -> Iterator[str]:
         """What no matrix gets round."""

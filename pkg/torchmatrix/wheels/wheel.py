@@ -77,7 +77,7 @@ class Wheel:
 @contextmanager
 def unpacked(file: Path) -> Iterator[Wheel]:
     if not file.is_file():
-        raise BadInput("there is no such file", _FIX, place=str(file))
+        raise BadInput("it is a folder" if file.is_dir() else "there is no such file", _FIX, place=str(file))
     try:
         parse_wheel_filename(file.name)
     except InvalidWheelFilename as error:

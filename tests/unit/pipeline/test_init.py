@@ -85,11 +85,8 @@ def test_switches_that_turn_the_cuda_part_on_are_set(tmp_path):
         "os.getenv('MMCV_WITH_OPS', '0') == '0'\nos.environ.get('USE_CUDA') == 'ON'\nos.getenv('NO_CUDA_EXT')\n"
         "'--cuda_ext' in sys.argv\n'--cpu_only' in sys.argv\n"
     )
-    assert started(tmp_path, {"setup.py": script + cuda_setup("ops")})[0].settings.build.env == {
-        "MMCV_WITH_OPS": "1",
-        "USE_CUDA": "ON",
-        "TORCHMATRIX_SETUP_ARGS": "--cuda_ext",
-    }
+    build = started(tmp_path, {"setup.py": script + cuda_setup("ops")})[0].settings.build
+    assert (build.env, build.setup_args) == ({"MMCV_WITH_OPS": "1", "USE_CUDA": "ON"}, ("--cuda_ext",))
 
 
 def test_what_only_looks_like_a_cuda_package_or_a_test_is_left_out(tmp_path):

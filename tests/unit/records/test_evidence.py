@@ -38,6 +38,9 @@ def run(second, status="passed", arch="sm_90", level="native", sha256=WHEEL.sha2
         ([run(1), run(2, "skipped", level=None), run(3, level=None)], "native", False),
         ([run(1, "failed", sanitized=True), run(2)], "compiled", True),
         ([run(1, "failed", "sm_75", "ptx"), run(2)], "native", True),
+        ([run(1, "failed", None, None), run(2)], "native", False),
+        ([run(1, "failed", None, None), run(2, level=None)], "compiled", True),
+        ([run(1), run(2, "failed", None, None)], "native", True),
         ([run(1, sha256="b" * 64), run(2, "failed", sha256="b" * 64)], "compiled", False),
     ],
 )

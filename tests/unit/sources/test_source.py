@@ -20,6 +20,8 @@ LEFTOVERS = [
     "src/__pycache__/a.pyc",
     "env/pyvenv.cfg",
     "dist/ops-1.0.whl",
+    "site/manifest.json",
+    "site/records/ops-1.0.whl.json",
 ]
 
 

@@ -48,13 +48,13 @@ class _Compile:
         self._failures: dict[str, Entry] = {}
 
     def run(self, scratch: str) -> Outcome:
-        shortcut = Shortcut(self._request, self._settings, self._store, self._tools)
+        plan = plan_for(self._request, self._settings, scratch)
+        shortcut = Shortcut(self._request.source, plan, self._settings, self._store, self._tools)
         known = shortcut.find()
         entry = self._store.get(known[0]) if known else None
         if known and entry:
             self._deliver(entry[_OBJECT], known[2])
             return Outcome(0, known[1], "cached")
-        plan = plan_for(self._request, self._settings, scratch)
         said = on_spare_slots(lambda each: run(each.argv, plan.variables), plan.passes, self._slots)
         texts = [Path(each.file).read_bytes().decode("latin-1") for each in plan.passes]
         if any(".incbin" in text or "#pragma GCC pch_preprocess" in text for text in texts):

@@ -10,40 +10,41 @@ from pathlib import Path
 from typing import Iterable, NamedTuple
 
 from ..wrapper.settings import Settings
-from .request import Request
+from .plan import Plan
 from .store import Store, key_of
 
-_VARIABLES = "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS SOURCE_DATE_EPOCH"
-_SEARCHED = re.compile(
-    r"(?:^|,|-Xcompiler=)(?:-I|-isystem|-iquote|-idirafter|--include-path|--system-include)=?([^,]*)"
-)
-_VALUE = re.compile(r"(?!(?:-Xcompiler=)?(?:-idirafter|-isystem|-ffile-prefix-map=)).*=")
+_PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_SEARCHED = re.compile(r"(?:-I|-isystem|-iquote|-idirafter)(.*)")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
 _ASKS_FOR_FILE = re.compile(rb'__has_include(?:_next)?\s*\(\s*(?:[<"]([^>"]+)|\w)')
+_DIRECTIVE = re.compile(rb"^[ \t]*#(?:.*\\\r?\n)*.*", re.M)
+_FILE_NAME = re.compile(rb'<([^\s<>\0]+)>|"([^"\n\0]+)"')
 _REMEMBERED = 12
 
 
 class _File(NamedTuple):
     digest: str
     sought: list[str]
-    """The headers whose presence it asks about."""
+    """The headers that it may look for, whether or not the preprocessor then reads them."""
 
 
 class Shortcut:
-    def __init__(self, request: Request, settings: Settings, store: Store, tools: str) -> None:
-        self._request, self._store, self._started = request, store, time.time()
-        self._searched = _searched_folders(request.arguments)
+    def __init__(self, source: str, plan: Plan, settings: Settings, store: Store, tools: str) -> None:
+        self._store, self._started = store, time.time()
+        self._words = [word for each in plan.passes for word in each.argv if word != each.file]
+        self._searched = _searched_folders(self._words)
         self._folders = _moving_folders(settings, self._searched)
         installed = settings.toolchain_folders
         self._installed = re.compile("|".join([*map(re.escape, installed), r".*/site-packages/torch/include/"]))
         self._files: dict[str, _File | None] = {}
-        words = [request.tool, *request.arguments, *(os.environ.get(name, "") for name in _VARIABLES.split())]
+        # A macro's value can end up in the object file, folders and all.
+        pairs = zip(["", *self._words], self._words)
+        words = [word if "-D" in (before, word[:2]) else self._anywhere(word) for before, word in pairs]
+        words += [self._anywhere(word) for step in plan.steps for word in step.identity]
+        words += [self._anywhere(os.environ.get(name, "")) for name in (*_PATH_VARIABLES, "SOURCE_DATE_EPOCH")]
         # Only debug information holds it, which a wheel lacks. setuptools names it after the Python version.
         words += [] if settings.for_wheel else [os.getcwd()]
-        # A macro's value can end up in the object file, folders and all.
-        work = os.path.dirname(settings.folder)
-        words = [word.replace(work, "\0") if _VALUE.match(word) else self._anywhere(word) for word in words]
-        self._key = key_of("shortcut", tools, words, Path(request.source).read_bytes())
+        self._key = key_of("shortcut", tools, words, Path(source).read_bytes())
 
     def find(self) -> tuple[str, bytes, list[str]] | None:
         """The key of the object file, the messages, and the files that were read."""
@@ -82,35 +83,50 @@ class Shortcut:
 
     def _state(self, files: list[str]) -> str | None:
         """None if they cannot stand for the result."""
-        read = []
-        for file in files:
-            if file not in self._files:
-                self._files[file] = self._read(file)
-            found = self._files[file]
-            if found is None:
-                return None
-            read.append(found)
-        beside = {os.path.dirname(file) or "." for file in files if not self._installed.match(file)}
-        names = [*files, *(name for each in read for name in each.sought)]
-        offered = sorted(map(self._anywhere, _on_offer(names, self._searched | beside | {"."})))
+        command = os.fsencode(" ".join(self._words))
+        read = list(filter(None, map(self._file, files)))
+        if len(read) < len(files) or _CLOCK.search(command):
+            return None
+        own = [file for file in files if not self._installed.match(file)]
+        folders = self._searched | {".", *(os.path.dirname(file) or "." for file in own)}
+        sought = {*_file_names(command), *(name for each in read for name in each.sought)}
+        offered = {*_on_offer(files, folders), *(os.path.join(folder, name) for folder in folders for name in sought)}
+        # Under `#pragma once`, gcc passes over the twin of a header that it has read, and leaves no trace of it.
+        unread = filter(os.path.isfile, offered.difference(files))
+        others = {self._anywhere(file): "" if self._installed.match(file) else _digest(file) for file in unread}
         places = [self._anywhere(os.path.abspath(file)) for file in files if not os.path.isabs(file)]
-        return key_of([each.digest for each in read], offered, places)
+        return key_of([each.digest for each in read], sorted(others.items()), places)
+
+    def _file(self, file: str) -> _File | None:
+        if file not in self._files:
+            self._files[file] = self._read(file)
+        return self._files[file]
 
     def _read(self, file: str) -> _File | None:
         try:
-            content, changed = Path(file).read_bytes(), os.stat(file).st_mtime
+            content, status = Path(file).read_bytes(), os.stat(file)
         except OSError:
             return None
         asked = _ASKS_FOR_FILE.findall(content)
-        if not self._installed.match(file) and (changed > self._started or _CLOCK.search(content) or b"" in asked):
+        if self._installed.match(file):
+            return _File(key_of(content), [os.fsdecode(name) for name in asked if name])
+        if max(status.st_mtime, status.st_ctime) > self._started or _CLOCK.search(content) or b"" in asked:
             return None
-        return _File(key_of(content), [os.fsdecode(name) for name in asked if name])
+        return _File(key_of(content), _file_names(b"\n".join(_DIRECTIVE.findall(content))))
+
+
+def _digest(file: str) -> str:
+    return key_of(Path(file).read_bytes())
+
+
+def _file_names(text: bytes) -> list[str]:
+    return [os.fsdecode(angled or quoted) for angled, quoted in _FILE_NAME.findall(text)]
 
 
 def _searched_folders(words: list[str]) -> set[str]:
-    pairs = zip(words, [*words[1:], ""])
-    folders = {folder or following for word, following in pairs for folder in _SEARCHED.findall(word)}
-    return folders.union(*(filter(None, os.environ.get(name, "").split(":")) for name in _VARIABLES.split()[:3]))
+    matches = zip(map(_SEARCHED.fullmatch, words), [*words[1:], ""])
+    folders = {match[1] or following for match, following in matches if match}
+    return folders.union(*(filter(None, os.environ.get(name, "").split(":")) for name in _PATH_VARIABLES))
 
 
 def _moving_folders(settings: Settings, searched: set[str]) -> dict[str, str]:
@@ -127,11 +143,11 @@ def _moving_folders(settings: Settings, searched: set[str]) -> dict[str, str]:
 
 
 def _on_offer(files: list[str], folders: set[str]) -> Iterable[str]:
-    """The files that an #include of any of these could find, so that a new one that hides another is noticed."""
+    """Where else an #include of any of these could look, so that a new one that hides another is noticed."""
     endings: dict[str, set[str]] = {}
     for parts in (file.split("/") for file in files):
         for index in range(max(0, len(parts) - 7), len(parts)):
             endings.setdefault(parts[index], set()).add("/".join(parts[index:]))
     for folder in filter(os.path.isdir, folders):
         for name in endings.keys() & os.listdir(folder):
-            yield from filter(os.path.isfile, (f"{folder}/{ending}" for ending in endings[name]))
+            yield from (f"{folder}/{ending}" for ending in endings[name])
