@@ -52,7 +52,8 @@ def _for_compile(command: Command, settings: Settings) -> list[str]:
     last = [f"{settings.folder}/include"]
     if settings.policy.system_libraries:
         last += ["/usr/include", "/usr/include/x86_64-linux-gnu"]
-    flags = [f"-idirafter{folder}" for folder in last]
+    # gcc would name some headers by where their links lead, which differs between engines.
+    flags = ["-fno-canonical-system-headers", *(f"-idirafter{folder}" for folder in last)]
     if settings.for_wheel and settings.gcc >= 8:
         flags += [f"-ffile-prefix-map={folder}={name}" for folder, name in settings.path_names]
     if command.tool != "nvcc":
