@@ -79,7 +79,8 @@ def test_a_hit_writes_the_dependency_file_too(tmp_path):
 
 def test_headers_keep_the_names_that_they_have_in_every_engine(tmp_path):
     work = Workspace(tmp_path / "w", {"k.cu": "#include <cuda/std/utility>\n" + KERNEL})
-    work.compile("k.cu", "-MD", "-MF", "out.d")
+    # gcc takes the real path only where it is the shorter one.
+    work.compile("k.cu", f"-I{work.variables['CUDA_HOME']}{'/.' * 60}/include", "-MD", "-MF", "out.d")
     headers = (work.source / "out.d").read_text()
     # That is where the links in this engine's CUDA_HOME lead.
     assert "/cuda/std/utility" in headers and "/targets/" not in headers
