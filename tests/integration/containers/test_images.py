@@ -116,7 +116,7 @@ def test_another_daemon_reuses_a_pushed_image_and_its_stopping_is_reported(locke
     shared = PULLING | {"TORCHMATRIX_IMAGE_CACHE": f"{registry}/prepared"}
     torchmatrix("shell", "--push-images", "--", "true", cwd=project, env=shared)
     mark = f"{os.getpid()}7"
-    edit(project / "setup.py", "setup(\n", f"import os\nos.system('sleep {mark}')\nsetup(\n")
+    (project / "setup.py").write_text(f"import os\nos.system('sleep {mark}')\n")
     with docker_daemon() as (host, daemon):
         variables = {**os.environ, **shared, "DOCKER_HOST": host}
         with subprocess.Popen(
@@ -127,7 +127,7 @@ def test_another_daemon_reuses_a_pushed_image_and_its_stopping_is_reported(locke
             said = build.stderr.read()
     assert build.returncode == 3
     assert "docker stopped in the middle of the work" in said
-    log = (project / "dist" / ID / "saxpy/build.failed.log").read_text()
+    log = next(project.glob(f"dist/{ID}/*/build.failed.log")).read_text()
     assert "is reused" in log
     assert "pulling 127.0.0.1" not in log
 
