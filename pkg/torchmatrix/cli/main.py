@@ -1,5 +1,6 @@
 """The `torchmatrix` command: its subcommands, and how an error ends it."""
 
+import gc
 import io
 import os
 import signal
@@ -48,6 +49,8 @@ def _top(
 
 
 def main() -> None:
+    # Imports and a large matrix make many objects and little garbage.
+    gc.set_threshold(200_000)
     arguments, command = sys.argv[1:], []
     # The parser drops `--`, and could not tell `shell -- python` from `shell python`.
     if arguments[:1] == ["shell"] and "--" in arguments:
