@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from uuid import uuid4
 
 import pytest
@@ -129,6 +130,16 @@ def test_another_python_compiles_the_hosts_part_alone(pythons, tmp_path):
     assert second.object_file.read_bytes() != first.object_file.read_bytes()
 
 
+@pytest.mark.parametrize("source", ["a.cpp", "a.cu"])
+def test_another_python_compiles_nothing_of_a_file_that_only_includes_its_headers(source, pythons, tmp_path):
+    library = "struct PyObject; namespace at { struct Slot { PyObject* object; }; }"
+    files = {source: "#include <Python.h>\n#include <ATen/library.h>\nat::Slot slot;"}
+    first = Workspace(tmp_path / "first", files, library=library)
+    assert first.compile(source, pythons[0]) == "pruned"
+    second = inherit(first, Workspace(tmp_path / "second", files, library=library))
+    assert second.compile(source, pythons[1]) == "cached"
+
+
 def test_another_python_does_not_even_preprocess_a_file_that_reads_none_of_its_headers(pythons, tmp_path):
     def compile_in(work, python, folder):
         """As ninja does: with whole paths, in a folder that is named after the Python."""
@@ -163,6 +174,20 @@ def test_a_library_header_that_changes_but_keeps_its_size_and_time_is_noticed(tm
             shutil.copytree(tmp_path / "1/compiled/made", work.folder / "compiled/given")
         work.compile("main.cpp")
         assert work.printed() == [value]
+
+
+def test_a_library_header_that_changes_while_a_shell_is_open_is_noticed(tmp_path):
+    files = {"main.cpp": PRINT, "value.h": "#include <ATen/library.h>"}
+    work = Workspace(tmp_path / "w", files, library="#define VALUE 1")
+    header = tmp_path / "site-packages/torch/include/ATen/library.h"
+    os.utime(header, (0, 0))
+    # A workspace remembers only headers that have lain still for two seconds.
+    time.sleep(2.1)
+    assert [work.compile("main.cpp") for _ in "12"] == ["pruned", "cached"]
+    assert any((work.folder / "toolchain/read/made").glob("*.used"))
+    header.write_text(header.read_text().replace("VALUE 1", "VALUE 2"))
+    os.utime(header, (0, 0))
+    assert (work.compile("main.cpp"), work.printed()) == ("pruned", ["2"])
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from torchmatrix.cache import cached_folder, scratch_folder
@@ -38,13 +39,12 @@ class Source:
         """For a project that has no package to build."""
         if empty := self.empty_submodules:
             return f"The submodule {empty[0]} is empty; run `git submodule update --init --recursive`."
-        scripts = {file: Script(self.tree.root / file).code for file in self.tree.files if file.endswith(".py")}
-        for file, text in scripts.items():
+        for file, text in self._scripts.items():
             if "CUDAExtension(" in text and re.search(r"\bsetup\(", text) and PurePosixPath(file).name != "setup.py":
                 return f"{file} is a build script under another name. Copy it to setup.py in its folder."
         if removed := self.removed_ffi():
             return removed
-        for file, text in scripts.items():
+        for file, text in self._scripts.items():
             if "cpp_extension" in text and re.search(r"\bload(_inline)?\(", text):
                 return (
                     f"{file} compiles its code when it runs, so there is no wheel to build. Give it the toolchain: "
@@ -54,13 +54,17 @@ class Source:
 
     def removed_ffi(self) -> str:
         """What to say if a script builds with torch.utils.ffi."""
-        for file in self.tree.files:
-            if file.endswith(".py") and re.search(r"torch\.utils\.ffi\b", Script(self.tree.root / file).code):
+        for file, text in self._scripts.items():
+            if re.search(r"torch\.utils\.ffi\b", text):
                 return (
                     f"{file} uses torch.utils.ffi, which torch removed; 0.4.1 is the last torch that has it. "
                     "Rewrite the binding for torch.utils.cpp_extension, or look for a branch that has."
                 )
         return ""
+
+    @cached_property
+    def _scripts(self) -> dict[str, str]:
+        return {file: Script(self.tree.root / file).code for file in self.tree.files if file.endswith(".py")}
 
     @property
     def empty_submodules(self) -> list[str]:

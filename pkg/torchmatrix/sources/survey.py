@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -63,6 +64,10 @@ class Survey:
     def _root(self) -> Path:
         return self.source.tree.root
 
+    @cached_property
+    def _setup_code(self) -> str:
+        return "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
+
     def tests(self, packages: list[Package]) -> Tests:
         """A test.py that evaluates a model is none, and nor is a test of code that no wheel holds."""
         files = self.source.tree.files
@@ -113,7 +118,7 @@ class Survey:
 
     def variables(self) -> dict[str, str]:
         """The switches that setup.py reads, and the new name of a macro that torch only renamed."""
-        text = "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
+        text = self._setup_code
         switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
         found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
         for name, rest in re.findall(
@@ -127,8 +132,7 @@ class Survey:
 
     def setup_args(self) -> list[str]:
         """The options of its setup scripts that turn the CUDA part on."""
-        text = "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
-        return list(dict.fromkeys(re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", text)))
+        return list(dict.fromkeys(re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", self._setup_code)))
 
     def obstacles(self) -> Iterator[str]:
         """What no matrix gets round."""

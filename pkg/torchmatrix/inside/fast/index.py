@@ -24,6 +24,10 @@ class Index:
         self._shown_in: dict[str, set[str]] = defaultdict(set)
         """For a namespace, those through which its contents are found: by `using`, an alias or being inline."""
         self._views: dict[str, list[str]] = {}
+        self._doors: dict[str, set[str]] = defaultdict(set)
+        """For a namespace, its aliases, and the outermost namespaces in which it or a part of it is shown."""
+        self._outermost: set[str] = set()
+        self._ways: dict[str, list[str]] = {}
         self._types: dict[str, list[Declaration]] = defaultdict(list)
         self._aliases: set[str] = set()
         self._overloads: Counter[tuple[str, ...]] = Counter()
@@ -45,9 +49,13 @@ class Index:
             kind, head, names = declaration.kind, declaration.head, declaration.names
             if kind == SCOPE:
                 self.namespaces.update(head)
+                path = (*declaration.spaces, *head)
+                self._outermost.update(path[:1])
                 if head and not names:
-                    self._shown_in[head[-1]].update(("", *declaration.spaces, *head)[-2:-1])
-                yield declaration
+                    self._shown_in[head[-1]].add(("", *path)[-2])
+                    self._add_door(head[-1:], (*path[:-1], "")[0])
+                if head:
+                    yield declaration
                 yield from self._add(members_of(declaration))
                 continue
             self.declarations.append(declaration)
@@ -60,11 +68,17 @@ class Index:
                 self._types[names[0]].append(declaration)
             elif kind == DIRECTIVE and "namespace" in head:
                 self._shown_in[head[-1]].add(declaration.space)
+                self._add_door(head, (*declaration.spaces, "")[0])
             elif kind == ALIAS and head[0] == "namespace":
                 self.namespaces.add(names[0])
                 self._shown_in[head[-1]].add(names[0])
+                self._add_door(head[2:], names[0])
             elif kind == VARIABLE or (kind == ALIAS and not self._keeps_its_name(head)):
                 self._aliases.update(names)
+
+    def _add_door(self, path: Sequence[str], door: str) -> None:
+        for name in filter(is_name, path):
+            self._doors[name].add(door)
 
     def _keeps_its_name(self, alias: Sequence[str]) -> bool:
         """Like `using Tensor = at::Tensor`."""
@@ -73,6 +87,12 @@ class Index:
     def conditions(self, declaration: Declaration) -> Iterator[Sequence[str]]:
         """It can only matter if one key of each of these groups is mentioned."""
         names, is_function = declaration.names, declaration.kind in (FUNCTION, DIRECTIVE)
+        if declaration.spaces and not declaration.is_member:
+            # Many libraries have a `detail` and a `move`, but each is entered through its own outermost namespace.
+            yield self._ways_into(declaration.spaces[0])
+        elif declaration.kind == CLASS and "friend" in declaration.head and declaration.qualifiers:
+            # A friend that is not in the program makes no use of it.
+            yield from map(self._ways_into, self._outermost.intersection(declaration.qualifiers[-1:]))
         if declaration.is_member or declaration.qualifiers or declaration.is_specialisation:
             if names:
                 yield names if declaration.is_member else (*names, f"virtual {names[0]}")
@@ -88,10 +108,6 @@ class Index:
             yield names
         views = self._views_of(declaration.space)
         looked_up = self.lookups(declaration)
-        outer, *inner = declaration.spaces or ("",)
-        if inner and not any(self._shown_in[space] for space in inner):
-            # Many libraries have a `detail`. The only way into this one leads through its own library's namespace.
-            yield [key for space in self._views_of(outer) for key in (space, f"{space}::")]
         if names:
             yield [*looked_up, f"{names[0]}("] if is_function else looked_up
         if is_function and (names or declaration.operator):
@@ -128,11 +144,14 @@ class Index:
             for each in (declaration, *declaration.scopes())
         )
 
+    def _ways_into(self, space: str) -> list[str]:
+        if space not in self._ways:
+            self._ways[space] = [f">{door}" for door in _closure(space, self._doors)]
+        return self._ways[space]
+
     def _views_of(self, space: str) -> list[str]:
         if space not in self._views:
-            views = self._views[space] = [space]
-            for view in views:
-                views += self._shown_in[view].difference(views)
+            self._views[space] = _closure(space, self._shown_in)
         return self._views[space]
 
     def _operand_classes(self, function: Declaration) -> Iterator[tuple[str, str]]:
@@ -169,6 +188,13 @@ class Index:
             members = (member for each in self._types[name] for member in members_of(each))
             self._convertible[name] = any(_converts(member, name) for member in members)
         return self._convertible[name]
+
+
+def _closure(start: str, edges: dict[str, set[str]]) -> list[str]:
+    found = [start]
+    for each in found:
+        found += edges[each].difference(found)
+    return found
 
 
 def _is_deduced(arguments: str, function: Declaration) -> bool:

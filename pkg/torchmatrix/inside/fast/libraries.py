@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Collection, Sequence
 
+PYTHON_HEADERS = ("Python.h", "patchlevel.h")
+"""A project may have a header with the first name, but hardly the other one too."""
+
 _TORCH_FOLDERS = ("ATen", "c10", "caffe2", "pybind11", "TH", "THC", "torch")
 
 
@@ -32,6 +35,5 @@ def libraries_in(files: Collection[str], toolchain: Sequence[str]) -> Libraries:
         return {file[: -len(header)] for file in files if file.endswith("/" + header)}
 
     torch = (f"{root}{part}/" for root in sorted(folders_of("c10/macros/Macros.h")) for part in _TORCH_FOLDERS)
-    # A project may have a header named Python.h, but hardly the other one too.
-    python = sorted(folders_of("Python.h") & folders_of("patchlevel.h"))
+    python = sorted(set.intersection(*map(folders_of, PYTHON_HEADERS)))
     return Libraries(tuple(torch), tuple(python), tuple(toolchain))

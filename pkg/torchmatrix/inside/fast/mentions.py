@@ -5,6 +5,7 @@
 | `name` | it is spelled in some way, which is enough to reach a class's member |
 | `space::name` | it is looked up in a namespace of that name; `::name` at the top, `*::name` anywhere |
 | `name(` | it is called unqualified, so the namespaces of the arguments are searched too |
+| `>space` | such a namespace is entered: it qualifies a name, or code in it stays |
 | `space::` | code in such a namespace stays, so its operators and functions may be found through a type |
 | `virtual name` | a virtual function of that name stays |
 | `=name` | a class or enum of that name stays |
@@ -32,7 +33,7 @@ class Mentions:
         """`spaces` are the namespaces around the code, or `ANYWHERE` if they do not tell where it looks."""
         if "namespace" in code and re.search(r"\bnamespace\b", code):
             words = WORD.findall(code)
-            return {key for word in words for key in (word, f"*::{word}", f"{word}(", f"{word}::")}
+            return {key for word in words for key in (word, f"*::{word}", f"{word}(", f"{word}::", f">{word}")}
         known = self._known.setdefault(spaces, {})
         keys: set[str] = set()
         for mention in set(_MENTION.findall(code)):
@@ -47,6 +48,7 @@ class Mentions:
         for before, word in zip(words, words[1:]):
             # After a keyword, `::` means the top.
             yield f"{before if before in self._namespaces else ''}::{word}"
+            yield f">{before}"
             if word == "operator":
                 yield f"{before}::"
         if not words or words[0] in KEYWORDS:

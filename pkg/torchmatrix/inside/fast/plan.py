@@ -13,6 +13,7 @@ from ..wrapper.portable import public_name
 from ..wrapper.settings import Settings
 from .request import Request, after_preprocessing, wants_debug
 
+OBJECT = "object.o"
 MISSING_KERNEL = "torchmatrix lost a kernel"
 # nvcc's stub for a kernel that no device pass made calls this with six zeros, and would launch nothing at run time.
 _GUARD = f'void cudaLaunchKernel(int, int, int, int, int, int) __attribute__((__error__("{MISSING_KERNEL}")));\n'
@@ -69,14 +70,14 @@ def _gcc(request: Request, settings: Settings, scratch: str) -> Plan:
     program = settings.layout.tool(request.tool)
     flags = [word for word in request.arguments if word not in ("-c", request.source)]
     is_c = request.tool == "gcc" and request.source.endswith(".c")
-    text, made = f"{scratch}/source.{'i' if is_c else 'ii'}", f"{scratch}/object.o"
+    text, made = f"{scratch}/source.{'i' if is_c else 'ii'}", f"{scratch}/{OBJECT}"
     preprocess = Pass([program, *flags, "-E", "-fno-working-directory", request.source, "-o", text], text, False)
     step = _host_step([program, *flags, "-c", text, "-o", made], [], settings, scratch)
     return Plan([preprocess], [step], dict(os.environ), made)
 
 
 def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
-    made = f"{scratch}/object.o"
+    made = f"{scratch}/{OBJECT}"
     commands, variables = _dry_run([*request.arguments, "-o", made], settings, scratch)
     passes, steps = [], []
     for argv in commands:

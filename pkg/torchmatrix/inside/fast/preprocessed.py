@@ -8,8 +8,9 @@ from bisect import bisect_right
 from typing import Iterator, NamedTuple
 
 MARKER = re.compile(r'\n# ([0-9]+) "(.*)"(?: [12])?(.*)')
+ENTERED = re.compile(r'\n# 1 "(.*)" 1')
 
-_ENTERED = re.compile(r'\n# 1 "(.*)" 1')
+_TITLE = re.compile(r'^# [01] "(.*)"')
 _FILE_START = '\n# 1 "'
 # Each branch starts with a fixed character, which lets the search skip ahead quickly.
 _NOT_CODE = re.compile(
@@ -60,7 +61,7 @@ class Preprocessed:
 
     def forced_files(self) -> list[str]:
         """Those that the command line includes before the source, and what they include."""
-        return _ENTERED.findall(self.text, 0, self.text.rfind('"<command-line>" 2\n') + 1)
+        return ENTERED.findall(self.text, 0, self.text.rfind('"<command-line>" 2\n') + 1)
 
     def files_with_kernels(self) -> Iterator[str]:
         for sign in ("<<<", "((global))"):
@@ -77,10 +78,15 @@ def _code(text: str) -> str:
     return code
 
 
-def included_files(text: str) -> set[str]:
+def included_files(*texts: str) -> set[str]:
     """The source and all its headers, as paths."""
-    names = {*_ENTERED.findall(text), *re.findall(r'\A# [01] "(.*)"', text)}
-    return {os.fsdecode(re.sub(r"\\(.)", r"\1", name).encode("latin-1")) for name in names}
+    names = {name for text in texts for name in (*ENTERED.findall(text), *_TITLE.findall(text, 0, text.find("\n")))}
+    return set(map(as_path, names))
+
+
+def as_path(name: str) -> str:
+    """Of a name in a line marker."""
+    return os.fsdecode((re.sub(r"\\(.)", r"\1", name) if "\\" in name else name).encode("latin-1"))
 
 
 def as_written(path: str) -> str:

@@ -7,8 +7,8 @@ if it was of use after all.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
-from typing import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Container, Sequence
 
 from .declarations import FUNCTION, VARIABLE, Declaration, read_file
 from .index import Index
@@ -79,7 +79,7 @@ class Pruner:
         torch = {file for file in self._for_host if file.startswith(self._libraries.torch)}
         cold = set(filter(_COLD.search, torch))
         rules = Rules(bold, lambda each: self._is_whole(each) or each in roots, lambda _: False, set(), torch, cold)
-        reach = Reach(index, rules)
+        reach = (self._without_python(index, rules) if bold else None) or Reach(index, rules)
         module, hidden = set(), set()
         if self._devices and bold:
             module = self._module(index)
@@ -87,6 +87,19 @@ class Pruner:
             hidden = {each for each in hollow if each.kind == FUNCTION and each.body and not each.is_constructor}
         writer = Writer(reach, index.openings, hidden)
         return Pruned(self._title + (_NO_UNUSED_WARNING if module else "") + writer.text(self._host), writer.bodies)
+
+    def _without_python(self, index: Index, rules: Rules) -> Reach | None:
+        """None if Python's API is used. If not, every Python shares the host's pass, though torch names PyObject."""
+        python = {each for each in index.declarations if each.file.startswith(self._libraries.python)}
+        if not python or any(map(self._is_whole, python)) or self._names_python(index):
+            return None
+        reach = Reach(index, replace(rules, barred=python))
+        names = {name for each in python for name in each.names}
+        return None if reach.mentions_any(filter(_BINDING.match, names)) else reach
+
+    def _names_python(self, index: Index, outside: Container[Declaration] = ()) -> bool:
+        own = (each for each in index.declarations if each.file in self._project and each not in outside)
+        return any(_PYTHON.search(each.code) for each in own)
 
     def _is_whole(self, declaration: Declaration) -> bool:
         return declaration.file in self._whole
@@ -114,11 +127,7 @@ class Pruner:
 
     def _python_part(self, index: Index, module: set[Declaration]) -> set[Declaration]:
         """Python's headers, if only the module needs them. Without them, every Python shares the device passes."""
-        if any(
-            _PYTHON.search(each.code)
-            for each in index.declarations
-            if each.file in self._project and each not in module
-        ):
+        if self._names_python(index, outside=module):
             return set()
         mixed = [each for each in index.declarations if each.file in self._for_host and "/torch/csrc/" in each.file]
         files = {each.file for each in mixed if _BINDING.search(each.code)}

@@ -51,7 +51,7 @@ class Reach:
         """The part of `live` that is only there to be looked up. None of it is expected to be called."""
         self.rules, self._index = rules, index
         self._mentions = Mentions(self._index.namespaces)
-        self._keys = {"::", "std::", "begin(", "end(", "get("}
+        self._keys = {"::", ">", "std::", ">std", "begin(", "end(", "get("}
         self._keys.update(key for word in _IMPLICIT.split() for key in (word, f"std::{word}"))
         self._waiting: dict[str, list[Declaration]] = defaultdict(list)
         self._offered: list[Declaration] = []
@@ -119,6 +119,9 @@ class Reach:
     def _missing(self, conditions: Iterable[Sequence[str]]) -> Sequence[str]:
         return next((keys for keys in conditions if self._keys.isdisjoint(keys)), ())
 
+    def mentions_any(self, names: Iterable[str]) -> bool:
+        return not self._keys.isdisjoint(names)
+
     def is_left_out(self, function: Declaration) -> bool:
         """Whether its body gives way to one that does not compile if it is used."""
         if function not in self.declared or not function.body or function.file not in self.rules.torch_files:
@@ -148,7 +151,7 @@ class Reach:
         text = _without_own_names(declaration, end) if is_exact else declaration.source.code[declaration.start : end]
         is_placed = self._index.knows_where_it_looks(declaration)
         keys = self._mentions.keys(text, declaration.spaces if is_placed else ANYWHERE)
-        keys.update(declaration.name.split())
+        keys.update(declaration.name.split(), (f">{space}" for space in declaration.spaces))
         if declaration.kind in (CLASS, ENUM):
             keys.update(f"={name}" for name in declaration.names[:1])
         if not is_placed:

@@ -6,12 +6,12 @@ import json
 import os
 import re
 import time
-from pathlib import Path
 from typing import Iterable, NamedTuple
 
 from ..wrapper.settings import Settings
+from .libraries import PYTHON_HEADERS
 from .plan import Plan
-from .store import Store, key_of
+from .store import Store, content_of, key_of
 
 _PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _SEARCHED = re.compile(r"(?:-I|-isystem|-iquote|-idirafter)(.*)")
@@ -20,12 +20,17 @@ _ASKS_FOR_FILE = re.compile(rb'__has_include(?:_next)?\s*\(\s*(?:[<"]([^>"]+)|\w
 _DIRECTIVE = re.compile(rb"^[ \t]*#(?:.*\\\r?\n)*.*", re.M)
 _FILE_NAME = re.compile(rb'<([^\s<>\0]+)>|"([^"\n\0]+)"')
 _REMEMBERED = 12
+_TICK = 2
 
 
-class _File(NamedTuple):
+class _Unsteady(Exception):
+    """A file's content does not settle what the preprocessor made of it."""
+
+
+class _Read(NamedTuple):
     digest: str
     sought: list[str]
-    """The headers that it may look for, whether or not the preprocessor then reads them."""
+    """The headers that may be looked for, whether or not the preprocessor then reads them."""
 
 
 class Shortcut:
@@ -36,7 +41,7 @@ class Shortcut:
         self._folders = _moving_folders(settings, self._searched)
         installed = settings.toolchain_folders
         self._installed = re.compile("|".join([*map(re.escape, installed), r".*/site-packages/torch/include/"]))
-        self._files: dict[str, _File | None] = {}
+        self._workspace = Store(os.path.join(settings.folder, "read"))
         # A macro's value can end up in the object file, folders and all.
         pairs = zip(["", *self._words], self._words)
         words = [word if "-D" in (before, word[:2]) else self._anywhere(word) for before, word in pairs]
@@ -44,7 +49,7 @@ class Shortcut:
         words += [self._anywhere(os.environ.get(name, "")) for name in (*_PATH_VARIABLES, "SOURCE_DATE_EPOCH")]
         # Only debug information holds it, which a wheel lacks. setuptools names it after the Python version.
         words += [] if settings.for_wheel else [os.getcwd()]
-        self._key = key_of("shortcut", tools, words, Path(source).read_bytes())
+        self._key = key_of("shortcut", tools, words, content_of(source))
 
     def find(self) -> tuple[str, bytes, list[str]] | None:
         """The key of the object file, the messages, and the files that were read."""
@@ -56,7 +61,6 @@ class Shortcut:
 
     def remember(self, files: Iterable[str], result: str, messages: bytes) -> None:
         files = sorted(files)
-        self._files.clear()
         state = self._state(files)
         if state is not None:
             new = {
@@ -79,15 +83,19 @@ class Shortcut:
 
     def _here(self, word: str) -> str:
         parts = word.split("\0")
-        return "".join(self._folders.get(part, "/dev/null/") if odd % 2 else part for odd, part in enumerate(parts))
+        parts[1::2] = [self._folders.get(name, "/dev/null/") for name in parts[1::2]]
+        return "".join(parts)
 
     def _state(self, files: list[str]) -> str | None:
         """None if they cannot stand for the result."""
         command = os.fsencode(" ".join(self._words))
-        read = list(filter(None, map(self._file, files)))
-        if len(read) < len(files) or _CLOCK.search(command):
-            return None
         own = [file for file in files if not self._installed.match(file)]
+        try:
+            read = [self._read_installed(list(filter(self._installed.match, files))), *map(self._read_own, own)]
+        except (OSError, _Unsteady):
+            return None
+        if _CLOCK.search(command):
+            return None
         folders = self._searched | {".", *(os.path.dirname(file) or "." for file in own)}
         sought = {*_file_names(command), *(name for each in read for name in each.sought)}
         offered = {*_on_offer(files, folders), *(os.path.join(folder, name) for folder in folders for name in sought)}
@@ -97,26 +105,31 @@ class Shortcut:
         places = [self._anywhere(os.path.abspath(file)) for file in files if not os.path.isabs(file)]
         return key_of([each.digest for each in read], sorted(others.items()), places)
 
-    def _file(self, file: str) -> _File | None:
-        if file not in self._files:
-            self._files[file] = self._read(file)
-        return self._files[file]
+    def _read_installed(self, files: list[str]) -> _Read:
+        """They are thousands, and the same for most of a build's sources, so a workspace reads them once."""
+        stamps = [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(os.stat, files)]
+        key = key_of(files, stamps)
+        entry = self._workspace.get(key)
+        if entry is not None:
+            return _Read(*json.loads(entry["read"]))
+        contents = list(map(content_of, files))
+        asked = {name for each in contents for name in _ASKS_FOR_FILE.findall(each) if name}
+        read = _Read(key_of(*contents), sorted(map(os.fsdecode, asked)))
+        # One that was written just now could be written again within the same tick of the file system's clock.
+        if all(changed / 1e9 < self._started - _TICK for *_, changed in stamps):
+            self._workspace.put(key, {"read": json.dumps(read).encode()})
+        return read
 
-    def _read(self, file: str) -> _File | None:
-        try:
-            content, status = Path(file).read_bytes(), os.stat(file)
-        except OSError:
-            return None
-        asked = _ASKS_FOR_FILE.findall(content)
-        if self._installed.match(file):
-            return _File(key_of(content), [os.fsdecode(name) for name in asked if name])
-        if max(status.st_mtime, status.st_ctime) > self._started or _CLOCK.search(content) or b"" in asked:
-            return None
-        return _File(key_of(content), _file_names(b"\n".join(_DIRECTIVE.findall(content))))
+    def _read_own(self, file: str) -> _Read:
+        content, status = content_of(file), os.stat(file)
+        is_new = max(status.st_mtime, status.st_ctime) > self._started
+        if is_new or _CLOCK.search(content) or b"" in _ASKS_FOR_FILE.findall(content):
+            raise _Unsteady
+        return _Read(key_of(content), _file_names(b"\n".join(_DIRECTIVE.findall(content))))
 
 
 def _digest(file: str) -> str:
-    return key_of(Path(file).read_bytes())
+    return key_of(content_of(file))
 
 
 def _file_names(text: bytes) -> list[str]:
@@ -137,17 +150,19 @@ def _moving_folders(settings: Settings, searched: set[str]) -> dict[str, str]:
         folders.update((str(number), folder) for number, (folder, _) in enumerate(settings.path_names))
         folders["venv"] = os.path.join(os.path.dirname(os.path.dirname(settings.layout.python)), "include")
         for folder in sorted(filter(os.path.isabs, searched)):
-            if all(os.path.exists(f"{folder}/{name}") for name in ("Python.h", "patchlevel.h")):
+            if all(os.path.exists(f"{folder}/{name}") for name in PYTHON_HEADERS):
                 folders["python"] = folder
     return dict(sorted(folders.items(), key=lambda item: -len(item[1])))
 
 
 def _on_offer(files: list[str], folders: set[str]) -> Iterable[str]:
     """Where else an #include of any of these could look, so that a new one that hides another is noticed."""
-    endings: dict[str, set[str]] = {}
-    for parts in (file.split("/") for file in files):
-        for index in range(max(0, len(parts) - 7), len(parts)):
-            endings.setdefault(parts[index], set()).add("/".join(parts[index:]))
+    holders: dict[str, list[str]] = {}
     for folder in filter(os.path.isdir, folders):
-        for name in endings.keys() & os.listdir(folder):
-            yield from (f"{folder}/{ending}" for ending in endings[name])
+        for name in os.listdir(folder):
+            holders.setdefault(name, []).append(folder)
+    for parts in (file.split("/")[-7:] for file in files):
+        for index, part in enumerate(parts):
+            if part in holders:
+                ending = "/".join(parts[index:])
+                yield from (f"{folder}/{ending}" for folder in holders[part])

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Callable, Sequence, TypeVar
 
+from ..wrapper.outcome import StepFailed
 from ..wrapper.slots import Slots
 from .plan import Plan, Step
 from .store import Store, key_of
@@ -18,12 +19,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MESSAGES = "<messages>"
-
-
-class StepFailed(Exception):
-    def __init__(self, code: int, messages: bytes) -> None:
-        super().__init__(code)
-        self.code, self.messages = code, messages
 
 
 def run(argv: Sequence[str], variables: dict[str, str]) -> bytes:

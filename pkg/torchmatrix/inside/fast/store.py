@@ -22,6 +22,12 @@ def key_of(*parts: object) -> str:
     return digest.hexdigest()
 
 
+def content_of(file: str) -> bytes:
+    """For thousands of headers, where pathlib would take longer than the reading."""
+    with open(file, "rb", buffering=0) as stream:
+        return stream.read()
+
+
 def is_sound(key: str, data: bytes) -> bool:
     """Whether it is whole, and was stored under this key."""
     body = data[len(_FORMAT) + 32 :]

@@ -55,7 +55,13 @@ class Writer:
         if is_hollow and declaration.is_constructor and _cannot_be_redeclared(declaration):
             return self._skip(source, declaration.lead, end)
         self._output += _PRAGMA.findall(source.text, declaration.lead, start)
-        if declaration.kind == SCOPE or (
+        if declaration.kind == SCOPE and source.code.startswith("extern", start):
+            # With no place, since one of Python's headers opens it around the C library's.
+            self._unplaced(source, start, declaration.body)
+            for member in members_of(declaration):
+                self._declaration(member)
+            self._unplaced(source, declaration.tail, end)
+        elif declaration.kind == SCOPE or (
             declaration.kind == CLASS and declaration.body and not reach.rules.is_whole(declaration)
         ):
             self._copy(source, start, declaration.body)
@@ -86,6 +92,12 @@ class Writer:
         is_next = 0 <= self._end <= start < self._end + 200 and not source.text[self._end : start].strip()
         self._output.append(source.text[self._end : end] if is_next else _placed(source, start, end))
         self._end = end
+
+    def _unplaced(self, source: Preprocessed, start: int, end: int) -> None:
+        self._output += (
+            "\n" + line for line in source.text[start:end].split("\n") if line.strip() and line[:2] != "# "
+        )
+        self._end = -1
 
     def _skip(self, source: Preprocessed, start: int, end: int) -> None:
         self._output += (line for line in _PRAGMA.findall(source.text, start, end) if not _ATTACHED.match(line))

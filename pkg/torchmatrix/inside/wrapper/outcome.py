@@ -22,3 +22,9 @@ class Outcome:
         if self.code in (-signal.SIGKILL, 128 + signal.SIGKILL):
             return True
         return self.code != 0 and _KILLED.search(self.messages) is not None
+
+
+class StepFailed(Exception):
+    def __init__(self, code: int, messages: bytes) -> None:
+        super().__init__(code)
+        self.code, self.messages = code, messages

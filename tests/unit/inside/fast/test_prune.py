@@ -30,6 +30,13 @@ def pruned(library, source, bold=False):
         ("struct A { explicit A(int); }; struct B {}; int operator+(B, B); int operator+(A, IT);", "B b;"),
         ("namespace at { inline int size() { return IT; } }", "int f(Other o) { return o.size(); }"),
         ("constexpr int a = IT; extern IT b, c; typedef IT (*d)(int); using e = IT; enum { f = IT };", ""),
+        (
+            "namespace py { template <class T> struct H; template <> struct H<int> { IT a; }; }"
+            "namespace at { template <class T> struct H {}; }",
+            "at::H<int> h; int py;",
+        ),
+        ("namespace py { struct S { S(); }; inline S::S() { IT; } } namespace at { struct S {}; }", "at::S s;"),
+        ("namespace py { struct F { IT a; }; } struct S { friend struct py::F; };", "S s; int F;"),
         ("static_assert(IT, 0); extern template class V<IT>;", ""),
         ("#pragma nv_exec_check_disable IT\ntemplate <class T> void f() {}", "int g();"),
     ],
@@ -47,6 +54,13 @@ def test_what_nothing_reaches_goes(library, source):
         ("namespace c10 { IT f(); } namespace at { using namespace c10; } namespace t = at;", "int a = t::f();"),
         ("namespace a { namespace b { IT f(); } } using namespace a;", "int c = b::f();"),
         ("namespace a { namespace b { IT f(); } } namespace c = a::b;", "int d = c::f();"),
+        ("namespace a { IT f(); } namespace b = a; namespace c = b;", "int d = c::f();"),
+        ("namespace a { IT f(); } namespace b { namespace c { using namespace a; } }", "int d = b::c::f();"),
+        ("namespace a { namespace b { IT f(); } } namespace c { using namespace a; }", "int d = c::b::f();"),
+        ("namespace a { IT f(); } namespace { using namespace a; }", "int d = f();"),
+        ("inline namespace a { namespace b { IT f(); } }", "int d = b::f();"),
+        ("namespace at { constexpr int k = IT; }", "namespace at { const int a = k; }"),
+        ("namespace py { template <class> struct F; } struct S { friend struct py::F<IT>; };", "S s; py::F<int>* f;"),
         ("namespace at { IT f(); }", "void g() { using namespace at; f(); }"),
         ("namespace at { IT f(); struct S { void g(); }; }", "void at::S::g() { f(); }"),
         ("namespace at { struct R { IT a; }; }", "namespace at { auto g() -> R; }"),
@@ -82,6 +96,22 @@ def test_a_long_shot_is_declared_so_that_calling_it_fails():
     library = "struct A { A(int); }; struct B {}; int operator+(B, B); inline int operator+(A, A) { return IT; }"
     text = pruned(library, "B b;", bold=True)
     assert "IT" not in text and re.search(r"operator\+\(A, A\)\s*{ ::__torchmatrix_left_out", text)
+
+
+@pytest.mark.parametrize(
+    ("source", "stays"),
+    [("at::Slot s;", False), ("int a = at::count();", True), ("at::Slot s; PyObject o;", True)],
+    ids=["torch only points to it", "torch calls Python", "the project names Python"],
+)
+def test_pythons_headers_stay_only_if_something_uses_python(source, stays):
+    python = 'extern "C" { struct _object { IT a; }; typedef _object PyObject; int Py_Count(PyObject*);\n'
+    python += '# 1 "/libc/a.h" 1\nint puts();\n# 3 "/python/Python.h" 2\n}'
+    torch = "struct _object; using PyObject = _object;"
+    torch += "namespace at { struct Slot { PyObject* p; }; inline int count() { return Py_Count(0); } }"
+    text = unit(f'# 1 "/python/Python.h" 1\n{python}\n# 2 "/torch/a.h" 2\n{torch}', f"{source} int b = puts();")
+    result = Pruner(Libraries(("/torch/",), ("/python/",), ("/libc/",)), text).prune(bold=True)[0].text
+    assert ("IT" in result, "/python/" in result) == (stays, stays)
+    assert re.search(r'extern "C" {.*int puts\(\);\s*}', result, re.S)
 
 
 def test_what_stays_keeps_its_line_and_column():

@@ -1,0 +1,117 @@
+"""Run the preprocessor: for the host, and then for each arch.
+
+Half of a pass goes into the four thousand headers that torch generates under `ATen/ops`, which come out alike every
+time. So the devices' passes find empty files in their place, and get the host's text of them put back in.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Iterator
+
+from ..wrapper.slots import Slots
+from .plan import Pass, Plan
+from .preprocessed import ENTERED, as_path, as_written
+from .steps import on_spare_slots, run
+from .store import content_of
+
+_FOLDER = "/ATen/ops/"
+_NESTING = re.compile(r'\n# [0-9]+ "(.*)" ([12])')
+_DIRECTIVE = re.compile(rb"#(?!pragma once\n|include <)")
+_MACRO = re.compile(rb"[A-Z][A-Z0-9]*_[A-Z0-9_]+")
+_SAME_FOR_ALL = {b"TORCH_API", b"STATIC_CONSTEXPR_STR_INL_EXCEPT_WIN_CUDA"}
+
+
+def preprocess(plan: Plan, slots: Slots) -> tuple[list[str], bytes]:
+    """The text of each pass, and the messages."""
+
+    def stock(each: Pass, *flags: str) -> tuple[str, bytes]:
+        said = run([each.argv[0], *flags, *each.argv[1:]], plan.variables)
+        return content_of(each.file).decode("latin-1"), said
+
+    def with_loan(each: Pass) -> tuple[str, bytes]:
+        text, said = stock(each, f"-I{loan.folder}")
+        whole = loan.repaid(text)
+        return stock(each) if whole is None else (whole, said)
+
+    host, *devices = plan.passes
+    results = [stock(host)]
+    if devices:
+        loan = Loan(results[0][0], f"{os.path.dirname(host.file)}/empty")
+        results += on_spare_slots(with_loan if loan.make_stand_ins() else stock, devices, slots)
+    return [text for text, _ in results], b"".join(dict.fromkeys(said for _, said in results))
+
+
+class Loan:
+    """The headers that a pass can take from the host's."""
+
+    def __init__(self, host: str, folder: str) -> None:
+        self.folder = folder
+        self._texts: dict[str, str] = {}
+        """By the name under `ATen/ops`. Empty for a header whose text lies within another's."""
+        roots: list[str] = [file.rpartition(_FOLDER)[0] for file in ENTERED.findall(host) if _FOLDER in file]
+        self._root = roots[0] if roots else folder
+        self._order = self._torch_files(host)
+        self._contents: set[bytes] = set()
+        prefix = self._root + _FOLDER
+        for text, files in _blocks(host, prefix):
+            contents = [_content(file) for file in files if file.startswith(prefix)]
+            if len(contents) == len(files) and all(map(_is_plain, contents)):
+                self._contents.update(contents)
+                first, *others = (file[len(prefix) :] for file in files)
+                self._texts.update({first: text}, **dict.fromkeys(others, ""))
+
+    def make_stand_ins(self) -> bool:
+        """Whether there are any."""
+        for name in self._texts:
+            path = self.folder + _FOLDER + as_path(name)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
+        return bool(self._texts)
+
+    def repaid(self, text: str) -> str | None:
+        """None unless torch's headers then come in the host's order, which shows that each had what it includes."""
+        left = dict(self._texts)
+
+        def restore(match: re.Match[str]) -> str:
+            name, way_back, flags = match.groups()
+            own = left.pop(name, "")
+            return f"{own}{way_back} 2{flags}" if own else way_back + flags
+
+        stand_in = re.escape(as_written(self.folder) + _FOLDER)
+        whole = re.sub(rf'\n# 1 "{stand_in}(.*)" 1.*(\n# [0-9]+ ".*") 2(.*)', restore, text)
+        # Under `#pragma once`, the host's pass skipped the twins of these headers. They declare nothing new.
+        known = set(self._order)
+        order = [file for file in self._torch_files(whole) if file in known or _content(file) not in self._contents]
+        return whole if order == self._order else None
+
+    def _torch_files(self, text: str) -> list[str]:
+        return [file for file in ENTERED.findall(text) if file.startswith((self._root + "/", as_written(self.folder)))]
+
+
+def _blocks(text: str, prefix: str) -> Iterator[tuple[str, list[str]]]:
+    """For each header in that folder that a file outside it includes: its text, and every file that this is from."""
+    start = depth = 0
+    files: list[str] = []
+    for marker in _NESTING.finditer(text):
+        file, is_entered = marker[1], marker[2] == "1"
+        if is_entered and not depth and file.startswith(prefix):
+            start, depth, files = marker.start(), 1, [file]
+        elif is_entered and depth:
+            depth += 1
+            files.append(file)
+        elif depth:
+            depth -= 1
+            if not depth:
+                yield text[start : marker.start()], files
+
+
+def _content(file: str) -> bytes:
+    return content_of(as_path(file))
+
+
+def _is_plain(content: bytes) -> bool:
+    """Whether it sets no macro, tests none, and uses none that could depend on the pass."""
+    is_inert = b"#pragma once\n" in content and not _DIRECTIVE.search(content)
+    return is_inert and _SAME_FOR_ALL.issuperset(_MACRO.findall(content))

@@ -1,0 +1,86 @@
+"""A device pass takes torch's operator headers from the host's pass only where that gives the stock text."""
+
+import os
+import re
+
+import pytest
+
+from support.compilers import Workspace
+from torchmatrix.inside.fast.passes import Loan
+from torchmatrix.inside.fast.preprocessed import Preprocessed
+from torchmatrix.wheels.kernels import binary_code, code_differences
+
+ONCE = "#pragma once\n"
+COMMON = {
+    "ATen/Tensor.h": ONCE + "#define TORCH_API\nnamespace at { struct Tensor {}; }",
+    "ATen/ops/add_ops.h": ONCE + "#include <ATen/Tensor.h>\nnamespace at { struct TORCH_API add_ops {}; }",
+    "ATen/ops/add.h": ONCE + "#include <ATen/ops/add_ops.h>\n\nnamespace at { TORCH_API Tensor add(add_ops); }",
+    "ATen/ops/one.h": ONCE + "namespace at { int twin(); }",
+    "ATen/ops/other.h": ONCE + "namespace at { int twin(); }",
+}
+ALL = "".join(f"#include <ATen/{name}.h>\n" for name in ("Tensor", "ops/add", "ops/add_ops", "ops/add", "ops/own"))
+ON_DEVICE = "#ifdef __CUDA_ARCH__\n{}\n#endif\n"
+
+# What comes before the includes, and the header ops/own.h. Each makes the host's text of that header wrong for a GPU.
+TRAPS = {
+    "it tests a macro": ("", "#ifdef __CUDA_ARCH__\nconstexpr int n = 1;\n#else\nconstexpr int n = 2;\n#endif"),
+    "it uses a macro": (
+        "#define THE_VALUE 2\n" + ON_DEVICE.format("#undef THE_VALUE\n#define THE_VALUE 1"),
+        "constexpr int n = THE_VALUE;",
+    ),
+    "it sets a macro": ("constexpr int n = 2;", "#define n 1"),
+    "it counts": ("#define n __COUNTER__", "constexpr int first = __COUNTER__;"),
+    "only the host has what it includes already": (
+        "#ifndef __CUDA_ARCH__\n#include <ATen/n.h>\n#else\nconstexpr int n = 2;\n#endif",
+        "#include <ATen/n.h>",
+    ),
+}
+
+
+def workspace_with(folder, headers, source, **options):
+    work = Workspace(folder, {"k.cu": source}, library=ALL, **options)
+    for name, text in (COMMON | headers).items():
+        path = folder.parent / "site-packages/torch/include" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text + "\n")
+        os.utime(path, (0, 0))
+    return work
+
+
+def placed_words(text):
+    source = Preprocessed(text, {})
+    return [(word[0], source.place_of(word.start())) for word in re.finditer(r"\S+", source.code)]
+
+
+@pytest.mark.parametrize("flag", ["-I", "-isystem"])
+def test_the_text_that_is_put_together_is_the_stock_one(flag, tmp_path):
+    work = workspace_with(tmp_path / "w", {"ATen/ops/own.h": "int again();"}, f"{ALL}int last;")
+
+    def text(*flags):
+        return work.run("g++", "-E", "-xc++", *flags, f"{flag}{tmp_path}/site-packages/torch/include", "k.cu").stdout
+
+    loan = Loan(text(), str(tmp_path / "empty"))
+    assert loan.make_stand_ins()
+    short = text("-D__CUDA_ARCH__=860", f"-I{loan.folder}")
+    assert "add_ops {" not in short
+    assert placed_words(loan.repaid(short)) == placed_words(text("-D__CUDA_ARCH__=860"))
+
+
+def test_the_twin_of_a_borrowed_header_is_no_obstacle(tmp_path):
+    work = workspace_with(tmp_path / "w", {}, "#include <ATen/ops/one.h>\n#include <ATen/ops/other.h>")
+    preprocess = ("g++", "-E", "-xc++", "k.cu", f"-isystem{tmp_path}/site-packages/torch/include")
+    host = work.run(*preprocess).stdout
+    assert "other.h" not in host
+    loan = Loan(host, str(tmp_path / "empty"))
+    loan.make_stand_ins()
+    assert "int twin();" in loan.repaid(work.run(*preprocess, f"-I{loan.folder}").stdout)
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_a_header_that_comes_out_otherwise_for_a_gpu_is_not_borrowed(trap, tmp_path):
+    before, own = TRAPS[trap]
+    source = f"{before}\n#include <ATen/library.h>\n__global__ void fill(int* out) {{ *out = n; }}"
+    headers = {"ATen/ops/own.h": ONCE + own, "ATen/n.h": ONCE + "#define n 1"}
+    plain, fast = (workspace_with(tmp_path / str(flag), headers, source, plain=flag) for flag in (True, False))
+    assert (plain.compile("k.cu"), fast.compile("k.cu")) == ("stock", "pruned")
+    assert code_differences(*(binary_code(each.object_file, "out.o") for each in (plain, fast))) == []
