@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import gc
 import importlib
 import importlib.util
 import os
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any, Callable
 
@@ -27,12 +29,28 @@ def main(job: dict[str, Any]) -> int:
         keep_compilers(ledger)
     # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
     _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
+    _leave_uncompressed(job["wheel_folder"])
+    # Importing torch makes a million objects and no garbage.
+    gc.set_threshold(200_000)
     sys.path[:0] = map(os.path.abspath, package["backend_path"])
     sys.argv[1:] = []
     module, _, attributes = package["backend"].partition(":")
     backend: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
     backend.build_wheel(job["wheel_folder"], _config_settings(job["setup_args"]))
+    gc.freeze()
     return 0
+
+
+def _leave_uncompressed(folder: str) -> None:
+    """The wheel that is written there is packed anew once it has its label."""
+    real = zipfile.ZipFile.writestr
+
+    def writestr(archive: zipfile.ZipFile, member: Any, data: Any, *arguments: Any, **keywords: Any) -> None:
+        if str(archive.filename).startswith(folder + os.sep):
+            arguments, keywords = (zipfile.ZIP_STORED,), {}
+        real(archive, member, data, *arguments, **keywords)
+
+    zipfile.ZipFile.writestr = writestr  # type: ignore[assignment, method-assign]
 
 
 def _config_settings(setup_args: list[str]) -> dict[str, list[str]] | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import mmap
 import struct
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Iterator
+from typing import Iterator, Sequence
 
 _ELF = b"\x7fELF\x02\x01"
 _ARCHIVE = b"!<arch>\n"
@@ -29,13 +30,28 @@ def gpu_entries(path: str) -> list[Entry]:
 
     Relocatable device code does not count: no GPU can run it until it has been through a device link.
     """
-    with open(path, "rb") as file:
-        if not file.read(8).startswith((_ELF, _ARCHIVE)):
+    with _mapped(path, (_ELF, _ARCHIVE)) as data:
+        if data is None:
             return []
+        sections = [section for base in _elf_starts(data) for section in _sections(data, base, b".nv_fatbin")]
+        return [entry for start, end in sections for entry in _entries(data, start, end)]
+
+
+def elf_sections(path: str, names: Sequence[bytes]) -> list[bytes]:
+    """The contents of those that it has; none unless it is an ELF file. Raises ValueError for a damaged one."""
+    with _mapped(path, (_ELF,)) as data:
+        return [data[start:end] for name in names for start, end in _sections(data, 0, name)] if data else []
+
+
+@contextmanager
+def _mapped(path: str, signs: tuple[bytes, ...]) -> Iterator[mmap.mmap | None]:
+    with open(path, "rb") as file:
+        if not file.read(8).startswith(signs):
+            yield None
+            return
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
-                sections = [section for base in _elf_starts(data) for section in _sections(data, base, b".nv_fatbin")]
-                return [entry for start, end in sections for entry in _entries(data, start, end)]
+                yield data
             except (struct.error, IndexError, OverflowError) as error:
                 raise ValueError("its sections are damaged") from error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import importlib
 import os
 import platform
@@ -37,7 +38,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
 
 def torch_facts() -> dict[str, Any]:
     try:
-        torch = importlib.import_module("torch")
+        torch = _import_quickly("torch")
         return {
             "torch": str(torch.__version__),
             "cuda": torch.version.cuda,
@@ -46,6 +47,16 @@ def torch_facts() -> dict[str, Any]:
     except Exception as error:
         absent = isinstance(error, ModuleNotFoundError) and error.name == "torch"
         return {"torch_error": None if absent else f"{type(error).__name__}: {error}"}
+
+
+def _import_quickly(name: str) -> Any:
+    """torch makes a million objects and no garbage. The collector would go through them many times, and at exit."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def gpu_facts() -> dict[str, Any]:

@@ -72,6 +72,11 @@ class Shelf:
         return keys
 
 
+def kept_folder(kind: str) -> Path:
+    """For what the host works out from a build's binaries. It is trimmed with the shelves, and is never sent away."""
+    return cache_folder(f"compiled/{_VERSION}/{kind}")
+
+
 def trim(shelf_bytes: int = _SHELF_BYTES, all_bytes: int = _ALL_BYTES) -> None:
     """What was used longest ago goes first."""
     root = cache_folder("compiled")

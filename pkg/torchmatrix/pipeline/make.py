@@ -15,8 +15,9 @@ from torchmatrix.errors import CheckFailed
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.matrix.settings import BuildSettings
-from torchmatrix.pipeline.compiled import Shelf, compiler_cache
+from torchmatrix.pipeline.compiled import Shelf, compiler_cache, kept_folder
 from torchmatrix.pipeline.environments import Prepared
+from torchmatrix.pipeline.loading import Loader
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.toolchain_job import CompileOptions, toolchain_job, wheel_variables
 from torchmatrix.records.build import Adjustment, BaseRecord, BinaryRecord, BuildRecord, Built, FileTime, SourceRecord
@@ -26,7 +27,7 @@ from torchmatrix.storage import file_sha256
 from torchmatrix.wheels.audit import Audit, audit_wheel
 from torchmatrix.wheels.gate import gate_problems, gate_warnings
 from torchmatrix.wheels.label import Label, label_wheel
-from torchmatrix.wheels.linkage import linkage_problems, linkage_question, unloaded
+from torchmatrix.wheels.linkage import linkage_problems, unloaded
 from torchmatrix.wheels.wheel import unpacked
 
 
@@ -48,9 +49,10 @@ def make_wheel(order: Order, prepared: Prepared, options: CompileOptions, task: 
         with task.stage("compile"):
             raw, compiled = _compile(order, steps, options, task)
         with task.stage("label"):
-            wheel = label_wheel(raw, _label(order, prepared, compiled), folder, task.warn)
+            cache = kept_folder("deflated") if options.uses_cache else None
+            wheel = label_wheel(raw, _label(order, prepared, compiled), folder, task.warn, cache)
         with task.stage("audit"):
-            audit, torch, warnings = _audit(wheel, order, compiled, steps, task)
+            audit, torch, warnings = _audit(wheel, order, compiled, Loader(prepared, steps, options.uses_cache), task)
     name, version, _, _ = parse_wheel_filename(wheel.name)
     combination, times = order.combination, compiled["compiles"]
     record = BuildRecord(
@@ -125,17 +127,17 @@ def _label(order: Order, prepared: Prepared, compiled: dict[str, Any]) -> Label:
 
 
 def _audit(
-    wheel: Path, order: Order, compiled: dict[str, Any], steps: Steps, task: Task
+    wheel: Path, order: Order, compiled: dict[str, Any], loader: Loader, task: Task
 ) -> tuple[Audit, dict[str, Any], list[str]]:
     with unpacked(wheel) as contents:
         audit = audit_wheel(contents)
+        hashes = [file_sha256(contents.root / binary.path) for binary in audit.binaries]
     seen = {sha256: item["targets"] for item in compiled["compiles"] for sha256 in item["entries"]}
     problems = [*audit.problems, *gate_problems(audit, seen)]
     torch: dict[str, Any] = {}
     # A binary that failed those checks may come from anywhere, so it is not loaded.
     if not problems:
-        steps.workspace.copy_in(wheel, wheel.name)
-        torch = steps.call("linkage", {"binaries": linkage_question(audit.binaries), "wheel": wheel.name}, task.log)
+        torch = loader.load(wheel, audit.binaries, hashes, task.log)
         problems = linkage_problems(torch) or _other_torch(torch, order.combination)
     for problem in problems:
         task.log(f"audit: {problem}")

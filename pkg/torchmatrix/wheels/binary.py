@@ -1,5 +1,6 @@
 """What an ELF file holds and needs."""
 
+import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,10 @@ from elftools.elf.sections import SymbolTableSection
 
 from torchmatrix.compat.arch import Arch, GpuCode
 from torchmatrix.inside.fatbin import Entry, gpu_entries
+
+_SYMBOL = {32: "I8xBxH", 64: "IBxH16x"}
+"""Where its name starts, its binding and type, and its section."""
+_WEAK = 2
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ def read_binary(file: Path, path: str) -> Binary | None:
             if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or elf["e_machine"] in ("EM_CUDA", "EM_AMDGPU"):
                 return None
             return _describe(elf, path, tuple(gpu_entries(str(file))))
-        except (ELFError, OSError, OverflowError) as error:
+        except (ELFError, OSError, OverflowError, struct.error) as error:
             raise ValueError(str(error)) from error
 
 
@@ -85,12 +90,16 @@ def _describe(elf: ELFFile, path: str, entries: tuple[Entry, ...]) -> Binary:
 
 
 def _symbols(elf: ELFFile, versions: Mapping[int, str]) -> Iterator[tuple[str, bool, str | None]]:
+    """Unpacked here: pyelftools takes a second for every ten thousand."""
     table, indexes = elf.get_section_by_name(".dynsym"), elf.get_section_by_name(".gnu.version")
     if not isinstance(table, SymbolTableSection):
         return
-    for number, symbol in enumerate(table.iter_symbols()):
-        if symbol["st_shndx"] != "SHN_UNDEF":
-            yield symbol.name, True, None
-        elif symbol.name and symbol["st_info"]["bind"] != "STB_WEAK":
-            index = indexes.get_symbol(number)["ndx"] if isinstance(indexes, GNUVerSymSection) else 0
-            yield symbol.name, False, versions.get(index)
+    order = "<" if elf.little_endian else ">"
+    names, numbers = table.stringtable.data(), indexes.data() if isinstance(indexes, GNUVerSymSection) else b""
+    for number, (start, kind, section) in enumerate(struct.iter_unpack(order + _SYMBOL[elf.elfclass], table.data())):
+        name = names[start : names.index(0, start)].decode(errors="replace")
+        if section:
+            yield name, True, None
+        elif name and kind >> 4 != _WEAK:
+            (index,) = struct.unpack_from(f"{order}H", numbers, 2 * number) if numbers else (0,)
+            yield name, False, versions.get(index)

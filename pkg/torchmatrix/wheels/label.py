@@ -36,7 +36,7 @@ class Label:
     provenance: Mapping[str, object]
 
 
-def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log) -> Path:
+def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log, cache: Path | None = None) -> Path:
     name, own, _, own_tags = parse_wheel_filename(raw.name)
     local = label.text + (f".{own.local}" if own.local and own.local != label.text else "")
     version = Version(f"{own.public}+{local}")
@@ -55,7 +55,8 @@ def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log) -> Path
             if (old := wheel.dist_info.with_name(wheel.dist_info.name.removesuffix(".dist-info") + suffix)).exists():
                 old.rename(wheel.root / (stem + suffix))
         pythons, abis = (".".join(sorted({getattr(tag, part) for tag in tags})) for part in ("interpreter", "abi"))
-        return Wheel("-".join([stem, *build, pythons, abis, f"{tags[0].platform}.whl"]), wheel.root).pack(folder)
+        file_name = "-".join([stem, *build, pythons, abis, f"{tags[0].platform}.whl"])
+        return Wheel(file_name, wheel.root).pack(folder, cache)
 
 
 def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]:
@@ -114,7 +115,8 @@ def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
     patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
     if patchelf is None:
         raise MachineLacks("patchelf is missing", "Install it: `pip install patchelf`.")
-    for change in (["--remove-rpath"], ["--set-rpath", ":".join(wanted)])[: 1 + bool(wanted)]:
+    changes = [["--remove-rpath"]] * bool(binary.search_paths) + [["--set-rpath", ":".join(wanted)]] * bool(wanted)
+    for change in changes:
         if (patched := process.run([patchelf, *change, wheel.root / binary.path])).code:
             raise CheckFailed(
                 f"cannot set the RUNPATH of {binary.path}: {patched.tail}", "Check that it is a whole ELF."

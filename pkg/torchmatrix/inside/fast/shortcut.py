@@ -157,12 +157,14 @@ def _moving_folders(settings: Settings, searched: set[str]) -> dict[str, str]:
 
 def _on_offer(files: list[str], folders: set[str]) -> Iterable[str]:
     """Where else an #include of any of these could look, so that a new one that hides another is noticed."""
-    holders: dict[str, list[str]] = {}
+    read: dict[str, set[str]] = {}
+    for place, _, name in (file.rpartition("/") for file in files):
+        read.setdefault(place, set()).add(name)
     for folder in filter(os.path.isdir, folders):
-        for name in os.listdir(folder):
-            holders.setdefault(name, []).append(folder)
-    for parts in (file.split("/")[-7:] for file in files):
-        for index, part in enumerate(parts):
-            if part in holders:
-                ending = "/".join(parts[index:])
-                yield from (f"{folder}/{ending}" for folder in holders[part])
+        present = set(os.listdir(folder))
+        for place, names in read.items():
+            parts = place.split("/")[-6:]
+            yield from (f"{folder}/{name}" for name in names & present)
+            for other in ("/".join([folder, *parts[index:]]) for index, part in enumerate(parts) if part in present):
+                if other != place and os.path.isdir(other):
+                    yield from (f"{other}/{name}" for name in names)

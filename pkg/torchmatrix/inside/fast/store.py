@@ -13,6 +13,7 @@ Entry = Dict[str, bytes]
 
 GIVEN, MADE, USED = "given", "made", ".used"
 _FORMAT = b"torchmatrix-compiled-1\n"
+_SEAL_SIZE = len(_FORMAT) + 32
 
 
 def key_of(*parts: object) -> str:
@@ -30,25 +31,31 @@ def content_of(file: str) -> bytes:
 
 def is_sound(key: str, data: bytes) -> bool:
     """Whether it is whole, and was stored under this key."""
-    body = data[len(_FORMAT) + 32 :]
-    return data.startswith(_FORMAT + hashlib.sha256(key.encode() + body).digest())
+    return data.startswith(_seal(key, memoryview(data)[_SEAL_SIZE:]))
 
 
 def encode(key: str, entry: Entry) -> bytes:
     sizes = json.dumps({name: len(content) for name, content in entry.items()}).encode()
-    body = zlib.compress(b"".join([sizes, b"\n", *entry.values()]), 1)
-    return _FORMAT + hashlib.sha256(key.encode() + body).digest() + body
+    packer = zlib.compressobj(1)
+    body = b"".join([*map(packer.compress, [sizes, b"\n", *entry.values()]), packer.flush()])
+    return _seal(key, body) + body
 
 
 def decode(key: str, data: bytes) -> Entry | None:
     if not is_sound(key, data):
         return None
-    sizes, _, contents = zlib.decompress(data[len(_FORMAT) + 32 :]).partition(b"\n")
-    entry, offset = {}, 0
-    for name, size in json.loads(sizes).items():
-        entry[name] = contents[offset : offset + size]
+    whole = zlib.decompress(memoryview(data)[_SEAL_SIZE:], bufsize=8 * len(data))
+    entry, offset = {}, whole.index(b"\n") + 1
+    for name, size in json.loads(whole[:offset]).items():
+        entry[name] = whole[offset : offset + size]
         offset += size
     return entry
+
+
+def _seal(key: str, body: bytes | memoryview) -> bytes:
+    digest = hashlib.sha256(key.encode())
+    digest.update(body)
+    return _FORMAT + digest.digest()
 
 
 class Store:

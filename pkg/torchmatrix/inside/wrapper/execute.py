@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 
+from ..fast.links import is_cacheable, link_fast
 from ..fast.request import request_of
 from .command import Command
 from .outcome import Outcome
@@ -18,7 +19,11 @@ def execute(command: Command, settings: Settings) -> Outcome:
         done = subprocess.run(argv, stderr=subprocess.PIPE, check=False)
         return Outcome(done.returncode, done.stderr)
 
-    request = None if settings.policy.plain else request_of(command)
+    if settings.policy.plain:
+        return stock()
+    if is_cacheable(command, settings):
+        return link_fast(command, settings, stock)
+    request = request_of(command)
     if request is None:
         return stock()
     # Not before it is needed: a build asks its compilers many questions that compile nothing.
