@@ -48,6 +48,16 @@ def test_a_good_wheel_is_described(built_once):
     )
 
 
+def test_symbols_are_read_as_nm_lists_them(wheel):
+    (binary,) = wheel.binaries
+    argv = ["x86_64-conda-linux-gnu-nm", "--dynamic", "--with-symbol-versions", str(wheel.root / binary.path)]
+    lines = torchmatrix("shell", "--", *argv, cwd=PROJECTS / "saxpy").out.splitlines()
+    listed = [(kind, *name.partition("@")[::2]) for *_, kind, name in map(str.split, lines)]
+    assert binary.undefined == {name: version or None for kind, name, version in listed if kind == "U"}
+    assert binary.defined == {name for kind, name, _ in listed if kind not in "Uvw"}
+    assert "GLIBC_2.2.5" in binary.undefined.values() and any(kind == "w" for kind, _, _ in listed)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [

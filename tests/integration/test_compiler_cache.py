@@ -257,6 +257,21 @@ def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails
     assert build_record(project, shelf.package)["sha256"] == cached
 
 
+def test_binaries_are_loaded_again_unless_the_same_bytes_have_loaded_there(project, shelf):
+    def rebuilt():
+        torchmatrix("build", cwd=project)
+        log = (project / "dist" / ID / shelf.package / "build.log").read_text()
+        return {file["how"] for file in build_record(project, shelf.package)["files"]}, "environment before" in log
+
+    append(project / "module.cpp", f"int unique_{uuid4().hex};\n")
+    assert not rebuilt()[1]
+    append(project / "setup.py", "# changed\n")
+    assert rebuilt() == ({"cached"}, True)
+    append(project / "module.cpp", "#include <cstdlib>\nstatic int refuses = (std::abort(), 0);\n")
+    for _ in "12":
+        assert "does not load" in torchmatrix("build", cwd=project, code=1).err
+
+
 def test_a_later_shell_finds_what_an_earlier_one_compiled(project):
     (project / "a.cpp").write_text(f"int f{uuid4().hex}() {{ return 1; }}")
     script = 'g++ -c a.cpp && cat "${CC%/bin/gcc}"/ledger/*.compile'
