@@ -28,6 +28,18 @@ TRAPS = {
         "#define THE_VALUE 2\n" + ON_DEVICE.format("#undef THE_VALUE\n#define THE_VALUE 1"),
         "constexpr int n = THE_VALUE;",
     ),
+    "it uses a macro that looks like a plain name": (
+        "#define value 2\n" + ON_DEVICE.format("#undef value\n#define value 1"),
+        "constexpr int n = value;",
+    ),
+    "only a GPU's pass reads the header that makes a macro of its word": (
+        "constexpr int value = 2;\n" + ON_DEVICE.format('#include "device.h"'),
+        "constexpr int n = value;",
+    ),
+    "only the host has the standard header that it includes already": (
+        "constexpr int n = 2;\n#ifndef __CUDA_ARCH__\n#include <cfloat>\n#endif",
+        "#include <cfloat>",
+    ),
     "it sets a macro": ("constexpr int n = 2;", "#define n 1"),
     "it counts": ("#define n __COUNTER__", "constexpr int first = __COUNTER__;"),
     "only the host has what it includes already": (
@@ -38,7 +50,7 @@ TRAPS = {
 
 
 def workspace_with(folder, headers, source, **options):
-    work = Workspace(folder, {"k.cu": source}, library=ALL, **options)
+    work = Workspace(folder, {"k.cu": source, "device.h": "#define value 1\n"}, library=ALL, **options)
     for name, text in (COMMON | headers).items():
         path = folder.parent / "site-packages/torch/include" / name
         path.parent.mkdir(exist_ok=True)
@@ -53,33 +65,36 @@ def placed_words(text):
 
 
 @pytest.mark.parametrize("flag", ["-I", "-isystem"])
-def test_the_text_that_is_put_together_is_the_stock_one(flag, tmp_path):
+def test_the_text_that_is_put_together_is_the_stock_one(flag, tmp_path, monkeypatch):
     work = workspace_with(tmp_path / "w", {"ATen/ops/own.h": "int again();"}, f"{ALL}int last;")
+    monkeypatch.chdir(work.source)
 
     def text(*flags):
         return work.run("g++", "-E", "-xc++", *flags, f"{flag}{tmp_path}/site-packages/torch/include", "k.cu").stdout
 
-    loan = Loan(text(), str(tmp_path / "empty"))
-    assert loan.make_stand_ins()
+    loan = Loan(text(), str(tmp_path / "empty"), [])
+    assert loan.make_stand_ins("g++ -DNAME=add_ops") and not loan.make_stand_ins("g++ -D add_ops=__CUDA_ARCH__")
     short = text("-D__CUDA_ARCH__=860", f"-I{loan.folder}")
     assert "add_ops {" not in short
     assert placed_words(loan.repaid(short)) == placed_words(text("-D__CUDA_ARCH__=860"))
 
 
-def test_the_twin_of_a_borrowed_header_is_no_obstacle(tmp_path):
+def test_the_twin_of_a_borrowed_header_is_no_obstacle(tmp_path, monkeypatch):
     work = workspace_with(tmp_path / "w", {}, "#include <ATen/ops/one.h>\n#include <ATen/ops/other.h>")
+    monkeypatch.chdir(work.source)
     preprocess = ("g++", "-E", "-xc++", "k.cu", f"-isystem{tmp_path}/site-packages/torch/include")
     host = work.run(*preprocess).stdout
     assert "other.h" not in host
-    loan = Loan(host, str(tmp_path / "empty"))
-    loan.make_stand_ins()
+    loan = Loan(host, str(tmp_path / "empty"), [])
+    loan.make_stand_ins("g++")
     assert "int twin();" in loan.repaid(work.run(*preprocess, f"-I{loan.folder}").stdout)
 
 
 @pytest.mark.parametrize("trap", TRAPS)
 def test_a_header_that_comes_out_otherwise_for_a_gpu_is_not_borrowed(trap, tmp_path):
     before, own = TRAPS[trap]
-    source = f"{before}\n#include <ATen/library.h>\n__global__ void fill(int* out) {{ *out = n; }}"
+    after = "#ifndef FLT_DIG\n#define FLT_DIG 0\n#endif\n__global__ void fill(int* out) { *out = n + FLT_DIG; }"
+    source = f"{before}\n#include <ATen/library.h>\n{after}"
     headers = {"ATen/ops/own.h": ONCE + own, "ATen/n.h": ONCE + "#define n 1"}
     plain, fast = (workspace_with(tmp_path / str(flag), headers, source, plain=flag) for flag in (True, False))
     assert (plain.compile("k.cu"), fast.compile("k.cu")) == ("stock", "pruned")

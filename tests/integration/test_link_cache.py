@@ -1,8 +1,10 @@
+import os
 import shutil
 
 import pytest
 
 from support.compilers import Workspace
+from torchmatrix.inside.fast.store import is_replaceable
 
 FILES = {"a.cpp": "int value(); int twice() { return 2 * value(); }", "b.cpp": "int value() { return VALUE; }"}
 LINK = ("g++", "-shared", "a.o", "-Learly", "-Llate", "-lvalue", "-o", "a.so")
@@ -40,6 +42,28 @@ def test_whatever_a_link_reads_is_part_of_its_key(tmp_path):
     assert link(work) == "stock"
     work.run("g++", "-fPIC", "-O2", "-c", "a.cpp", "-o", "a.o")
     assert link(work) == "stock"
+
+
+@pytest.mark.parametrize("how", ["by its file name", "through a link that led nowhere"])
+def test_a_library_that_appears_earlier_in_the_path_is_noticed(how, tmp_path):
+    work = workspace(tmp_path / "w")
+    archive(work, "late", 1)
+    (work.source / "late/value.a").symlink_to("libvalue.a")
+    (work.source / "other").mkdir()
+    if how != "by its file name":
+        (work.source / "early/libvalue.a").symlink_to("../other/libvalue.a")
+    assert [link(work, "-l:value.a"), link(work, "-l:value.a")] == ["stock", "cached"]
+    archive(work, "other", 2)
+    if how == "by its file name":
+        (work.source / "early/value.a").symlink_to("../other/libvalue.a")
+    assert link(work, "-l:value.a") == "stock"
+
+
+def test_an_output_that_is_no_regular_file_is_never_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "file").touch()
+    outputs = {"/dev/null": False, "-": False, "pipe": False, "file": True, "new": True}
+    assert {name: is_replaceable(name if name == "-" else str(tmp_path / name)) for name in outputs} == outputs
 
 
 def test_a_shared_library_counts_by_its_name_and_symbols(tmp_path):

@@ -29,9 +29,10 @@ def main(job: dict[str, Any]) -> int:
         keep_compilers(ledger)
     # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
     _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
-    _leave_uncompressed(job["wheel_folder"])
-    # Importing torch makes a million objects and no garbage.
-    gc.set_threshold(200_000)
+    if not policy["plain"]:
+        _leave_uncompressed(job["wheel_folder"])
+        # Importing torch makes a million objects and no garbage.
+        gc.set_threshold(200_000)
     sys.path[:0] = map(os.path.abspath, package["backend_path"])
     sys.argv[1:] = []
     module, _, attributes = package["backend"].partition(":")
@@ -45,12 +46,12 @@ def _leave_uncompressed(folder: str) -> None:
     """The wheel that is written there is packed anew once it has its label."""
     real = zipfile.ZipFile.writestr
 
-    def writestr(archive: zipfile.ZipFile, member: Any, data: Any, *arguments: Any, **keywords: Any) -> None:
-        if str(archive.filename).startswith(folder + os.sep):
+    def writestr(self: zipfile.ZipFile, zinfo_or_arcname: Any, data: Any, *arguments: Any, **keywords: Any) -> None:
+        if str(self.filename).startswith(folder + os.sep):
             arguments, keywords = (zipfile.ZIP_STORED,), {}
-        real(archive, member, data, *arguments, **keywords)
+        real(self, zinfo_or_arcname, data, *arguments, **keywords)
 
-    zipfile.ZipFile.writestr = writestr  # type: ignore[assignment, method-assign]
+    zipfile.ZipFile.writestr = writestr  # type: ignore[method-assign]
 
 
 def _config_settings(setup_args: list[str]) -> dict[str, list[str]] | None:

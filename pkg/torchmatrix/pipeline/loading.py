@@ -29,6 +29,7 @@ class Loader:
         with suppress(OSError, ValueError):
             if kept:
                 known = dict(json.loads(kept.read_text()))
+                kept.touch()
                 log("audit: these binaries have loaded in this environment before")
                 return known
         self.steps.workspace.copy_in(wheel, wheel.name)

@@ -52,7 +52,9 @@ def make_wheel(order: Order, prepared: Prepared, options: CompileOptions, task: 
             cache = kept_folder("deflated") if options.uses_cache else None
             wheel = label_wheel(raw, _label(order, prepared, compiled), folder, task.warn, cache)
         with task.stage("audit"):
-            audit, torch, warnings = _audit(wheel, order, compiled, Loader(prepared, steps, options.uses_cache), task)
+            # No pin stands for the system's libraries.
+            loader = Loader(prepared, steps, uses_cache=options.uses_cache and not order.settings.apt)
+            audit, torch, warnings = _audit(wheel, order, compiled, loader, task)
     name, version, _, _ = parse_wheel_filename(wheel.name)
     combination, times = order.combination, compiled["compiles"]
     record = BuildRecord(

@@ -115,7 +115,8 @@ def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
     patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")
     if patchelf is None:
         raise MachineLacks("patchelf is missing", "Install it: `pip install patchelf`.")
-    changes = [["--remove-rpath"]] * bool(binary.search_paths) + [["--set-rpath", ":".join(wanted)]] * bool(wanted)
+    changes = [["--remove-rpath"]] if binary.search_paths else []
+    changes += [["--set-rpath", ":".join(wanted)]] if wanted else []
     for change in changes:
         if (patched := process.run([patchelf, *change, wheel.root / binary.path])).code:
             raise CheckFailed(

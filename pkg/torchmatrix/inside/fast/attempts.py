@@ -32,7 +32,7 @@ class Attempts:
 
     def run(self, stock: Callable[[], Outcome]) -> tuple[Outcome, str, set[str]]:
         """Also the key of the entry that holds the object file, and the files that were read."""
-        texts, said = preprocess(self._plan, self._slots)
+        texts, said = preprocess(self._plan, self._slots, self._settings.toolchain_folders)
         if any(".incbin" in text or "#pragma GCC pch_preprocess" in text for text in texts):
             raise NoPlan("the assembler or the compiler reads further files")
         files = included_files(*texts)
@@ -43,7 +43,7 @@ class Attempts:
         """None if it does not compile this way."""
         plan = self._plan
         libraries = libraries_in([*map(as_written, files)], [*map(as_written, self._settings.toolchain_folders)])
-        quiet = libraries.folders if libraries.torch else ()
+        quiet = libraries.starts if libraries.torch else ()
         for pruned in _prunings(libraries, texts, is_late=plan.is_finished_by_link):
             contents = [self._public(each.text, quiet).encode("latin-1") for each in pruned]
             bodies = {number: self._public(body, quiet) for number, body in pruned[0].bodies.items()}

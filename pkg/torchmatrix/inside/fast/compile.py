@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import tempfile
 from typing import Callable, Iterable
 
@@ -12,7 +11,7 @@ from ..wrapper.settings import Settings
 from .plan import OBJECT, NoPlan, plan_for
 from .request import Request
 from .shortcut import Shortcut
-from .store import Store, key_of
+from .store import Store, deliver, key_of
 
 
 def compile_fast(request: Request, settings: Settings, stock: Callable[[], Outcome]) -> Outcome:
@@ -52,8 +51,5 @@ def _compile(request: Request, settings: Settings, stock: Callable[[], Outcome],
 
 
 def _deliver(request: Request, content: bytes, files: Iterable[str]) -> None:
-    if os.path.lexists(request.output):
-        os.remove(request.output)
-    with open(request.output, "wb") as output:
-        output.write(content)
+    deliver(request.output, content)
     request.write_dependencies(files)

@@ -26,7 +26,6 @@ class Index:
         self._views: dict[str, list[str]] = {}
         self._doors: dict[str, set[str]] = defaultdict(set)
         """For a namespace, its aliases, and the outermost namespaces in which it or a part of it is shown."""
-        self._outermost: set[str] = set()
         self._ways: dict[str, list[str]] = {}
         self._types: dict[str, list[Declaration]] = defaultdict(list)
         self._aliases: set[str] = set()
@@ -50,7 +49,6 @@ class Index:
             if kind == SCOPE:
                 self.namespaces.update(head)
                 path = (*declaration.spaces, *head)
-                self._outermost.update(path[:1])
                 if head and not names:
                     self._shown_in[head[-1]].add(("", *path)[-2])
                     self._add_door(head[-1:], (*path[:-1], "")[0])
@@ -92,7 +90,7 @@ class Index:
             yield self._ways_into(declaration.spaces[0])
         elif declaration.kind == CLASS and "friend" in declaration.head and declaration.qualifiers:
             # A friend that is not in the program makes no use of it.
-            yield from map(self._ways_into, self._outermost.intersection(declaration.qualifiers[-1:]))
+            yield from self._ways_to_friend(declaration)
         if declaration.is_member or declaration.qualifiers or declaration.is_specialisation:
             if names:
                 yield names if declaration.is_member else (*names, f"virtual {names[0]}")
@@ -143,6 +141,13 @@ class Index:
             or any(found.spaces == each.spaces for found in self._types.get(each.qualifiers[-1], ()))
             for each in (declaration, *declaration.scopes())
         )
+
+    def _ways_to_friend(self, friend: Declaration) -> Iterator[list[str]]:
+        """To each class of its name, since the namespace that it is named through need not be its own."""
+        homes = {(*each.spaces, "")[0] for name in friend.names for each in self._types.get(name, ())}
+        space = friend.qualifiers[-1]
+        if homes and "" not in homes and space in self.namespaces and space not in self._types:
+            yield [way for home in homes for way in self._ways_into(home)]
 
     def _ways_into(self, space: str) -> list[str]:
         if space not in self._ways:

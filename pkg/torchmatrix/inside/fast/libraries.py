@@ -13,14 +13,14 @@ _TORCH_FOLDERS = ("ATen", "c10", "caffe2", "pybind11", "TH", "THC", "torch")
 
 @dataclass(frozen=True)
 class Libraries:
-    """Folders, each with its last slash."""
+    """The starts of their headers' paths: a folder with its last slash, or a whole path."""
 
     torch: tuple[str, ...]
     python: tuple[str, ...]
     toolchain: tuple[str, ...]
 
     @property
-    def folders(self) -> tuple[str, ...]:
+    def starts(self) -> tuple[str, ...]:
         return (*self.torch, *self.python, *self.toolchain)
 
     @property
@@ -35,5 +35,8 @@ def libraries_in(files: Collection[str], toolchain: Sequence[str]) -> Libraries:
         return {file[: -len(header)] for file in files if file.endswith("/" + header)}
 
     torch = (f"{root}{part}/" for root in sorted(folders_of("c10/macros/Macros.h")) for part in _TORCH_FOLDERS)
-    python = sorted(set.intersection(*map(folders_of, PYTHON_HEADERS)))
+    # Packages put their own headers into further folders there.
+    roots = set.intersection(*map(folders_of, PYTHON_HEADERS))
+    folders = {root + part for root in roots for part in ("", "cpython/", "internal/")}
+    python = sorted(file for file in files if file[: file.rfind("/") + 1] in folders)
     return Libraries(tuple(torch), tuple(python), tuple(toolchain))

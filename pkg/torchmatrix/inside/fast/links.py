@@ -13,7 +13,7 @@ from ..fatbin import elf_sections
 from ..wrapper.command import Command
 from ..wrapper.outcome import Outcome
 from ..wrapper.settings import Settings
-from .store import Store, content_of, key_of
+from .store import Store, content_of, deliver, is_replaceable, key_of
 
 # With these, the linker writes one file, and names each that it reads.
 _KNOWN = re.compile(
@@ -34,7 +34,7 @@ def is_cacheable(command: Command, settings: Settings) -> bool:
         return False
     own = f"-specs={settings.folder}/"
     words = zip(["", *command.arguments], command.arguments)
-    return all(
+    return is_replaceable(command.output) and all(
         word == "-o" or before in ("-o", "-L", "-l", "-isystem") or word.startswith(own) or _KNOWN.fullmatch(word)
         for before, word in words
     )
@@ -50,20 +50,18 @@ def link_fast(command: Command, settings: Settings, stock: Callable[[], Outcome]
 def _link(command: Command, settings: Settings) -> Outcome | None:
     """None if it fails: the messages must be those of the command as it stands."""
     store, work, output = Store(settings.cache), os.path.dirname(settings.folder), str(command.output)
-    folders = filter(os.path.isdir, [*command.values("-L"), *os.environ.get("LIBRARY_PATH", "").split(":")])
-    # A new library can hide the one that was read.
-    offered = [sorted(name for name in os.listdir(folder) if name.startswith("lib")) for folder in folders]
     words = [*command.arguments, *(os.environ.get(name, "") for name in _VARIABLES), os.getcwd()]
-    key = key_of("link", settings.tools, command.tool, [word.replace(work, _WORK) for word in words], offered)
+    key = key_of("link", settings.tools, command.tool, [word.replace(work, _WORK) for word in words], _offered(command))
 
     def result_key(files: list[str]) -> str:
         return key_of(key, files, [_digest(file.replace(_WORK, work)) for file in files])
 
+    # If a file that was read then is gone, it is a miss.
     with suppress(FileNotFoundError):
         known = store.get(key)
         entry = store.get(result_key(json.loads(known["files"]))) if known else None
         if entry:
-            _deliver(output, entry["library"])
+            deliver(output, entry["library"], 0o777)
             return Outcome(0, entry["messages"], "cached")
     argv = [settings.layout.tool(command.tool), *command.arguments, "-Wl,--trace"]
     done = subprocess.run(argv, capture_output=True, check=False)
@@ -78,6 +76,16 @@ def _link(command: Command, settings: Settings) -> Outcome | None:
     return Outcome(0, done.stderr)
 
 
+def _offered(command: Command) -> list[list[str]]:
+    """The libraries in each folder that is searched: a new one can hide the one that was read."""
+    exact = [name[1:] for name in command.values("-l") if name.startswith(":")]
+    offered = []
+    for folder in filter(os.path.isdir, [*command.values("-L"), *os.environ.get("LIBRARY_PATH", "").split(":")]):
+        names = [*exact, *sorted(name for name in os.listdir(folder) if name.startswith("lib"))]
+        offered.append([name for name in names if os.path.isfile(os.path.join(folder, name))])
+    return offered
+
+
 def _digest(file: str) -> str:
     """Of all that the linker takes from it."""
     interface = elf_sections(file, _INTERFACE)
@@ -87,10 +95,3 @@ def _digest(file: str) -> str:
     if content.startswith(b"!<thin>"):
         raise ValueError("its members lie elsewhere")
     return key_of(content)
-
-
-def _deliver(output: str, library: bytes) -> None:
-    if os.path.lexists(output):
-        os.remove(output)
-    with open(os.open(output, os.O_CREAT | os.O_WRONLY, 0o777), "wb") as file:
-        file.write(library)

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator
+from typing import Iterable, Iterator, Sequence
 
 from ..wrapper.slots import Slots
+from .libraries import libraries_in
 from .plan import Pass, Plan
-from .preprocessed import ENTERED, as_path, as_written
+from .preprocessed import ENTERED, as_path, as_written, included_files
 from .steps import on_spare_slots, run
 from .store import content_of
 
@@ -20,10 +21,14 @@ _FOLDER = "/ATen/ops/"
 _NESTING = re.compile(r'\n# [0-9]+ "(.*)" ([12])')
 _DIRECTIVE = re.compile(rb"#(?!pragma once\n|include <)")
 _MACRO = re.compile(rb"[A-Z][A-Z0-9]*_[A-Z0-9_]+")
+_STANDARD_HEADER = re.compile(rb"#include <([^/>]+)>")
+_DEFINED = re.compile(rb"(?:#|%:)[ \t]*(?:define|undef)[\s\\]+(\w+)")
+_FLAG = re.compile(r"(?:^|\s)-[DU] ?(\w+)")
+_WORDS_ALONE = bytes(byte if chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 _SAME_FOR_ALL = {b"TORCH_API", b"STATIC_CONSTEXPR_STR_INL_EXCEPT_WIN_CUDA"}
 
 
-def preprocess(plan: Plan, slots: Slots) -> tuple[list[str], bytes]:
+def preprocess(plan: Plan, slots: Slots, toolchain: Sequence[str]) -> tuple[list[str], bytes]:
     """The text of each pass, and the messages."""
 
     def stock(each: Pass, *flags: str) -> tuple[str, bytes]:
@@ -38,15 +43,16 @@ def preprocess(plan: Plan, slots: Slots) -> tuple[list[str], bytes]:
     host, *devices = plan.passes
     results = [stock(host)]
     if devices:
-        loan = Loan(results[0][0], f"{os.path.dirname(host.file)}/empty")
-        results += on_spare_slots(with_loan if loan.make_stand_ins() else stock, devices, slots)
+        loan = Loan(results[0][0], f"{os.path.dirname(host.file)}/empty", toolchain)
+        is_worth_it = loan.make_stand_ins(" ".join(host.argv))
+        results += on_spare_slots(with_loan if is_worth_it else stock, devices, slots)
     return [text for text, _ in results], b"".join(dict.fromkeys(said for _, said in results))
 
 
 class Loan:
     """The headers that a pass can take from the host's."""
 
-    def __init__(self, host: str, folder: str) -> None:
+    def __init__(self, host: str, folder: str, toolchain: Sequence[str]) -> None:
         self.folder = folder
         self._texts: dict[str, str] = {}
         """By the name under `ATen/ops`. Empty for a header whose text lies within another's."""
@@ -61,17 +67,30 @@ class Loan:
                 self._contents.update(contents)
                 first, *others = (file[len(prefix) :] for file in files)
                 self._texts.update({first: text}, **dict.fromkeys(others, ""))
+        everything = b"\n".join(self._contents)
+        self._words = set(everything.translate(_WORDS_ALONE).split())
+        self._standard_headers = set(map(os.fsdecode, _STANDARD_HEADER.findall(everything)))
+        self._host_files = included_files(host)
+        self._trusted = (*libraries_in(self._host_files, toolchain).starts, folder)
 
-    def make_stand_ins(self) -> bool:
-        """Whether there are any."""
+    def make_stand_ins(self, command: str) -> bool:
+        """Whether any can be used."""
+        flags = map(os.fsencode, _FLAG.findall(command))
+        if not self._texts or not self._words.isdisjoint(flags) or self._is_altered_by(self._host_files):
+            return False
         for name in self._texts:
             path = self.folder + _FOLDER + as_path(name)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
-        return bool(self._texts)
+        return True
 
     def repaid(self, text: str) -> str | None:
         """None unless torch's headers then come in the host's order, which shows that each had what it includes."""
+        before = text[: text.find(as_written(self.folder))]
+        if not all(f'/{name}" 1' in before for name in self._standard_headers):
+            return None
+        if self._is_altered_by(included_files(text) - self._host_files):
+            return None
         left = dict(self._texts)
 
         def restore(match: re.Match[str]) -> str:
@@ -85,6 +104,11 @@ class Loan:
         known = set(self._order)
         order = [file for file in self._torch_files(whole) if file in known or _content(file) not in self._contents]
         return whole if order == self._order else None
+
+    def _is_altered_by(self, files: Iterable[str]) -> bool:
+        """Whether the project makes a macro of one of their words, whose value could then depend on the pass."""
+        own = (content_of(file) for file in files if not file.startswith(self._trusted))
+        return any(not self._words.isdisjoint(_DEFINED.findall(content)) for content in own)
 
     def _torch_files(self, text: str) -> list[str]:
         return [file for file in ENTERED.findall(text) if file.startswith((self._root + "/", as_written(self.folder)))]

@@ -53,7 +53,9 @@ class Pruner:
         self._title = host[: host.index("\n") + 1]
         self._libraries = libraries
         files = {file for source in sources for file in source.files()}
-        self._project = {file for file in files if not file.startswith(libraries.folders)}
+        self._project = {file for file in files if not file.startswith(libraries.starts)}
+        self._python = {file for file in files if file.startswith(libraries.python)}
+        self._bindings = {file for file in files if file.startswith(libraries.bindings)}
         # nvcc's generated code relies on what it includes first, and a header with kernels may emit them unasked.
         special = {file for source in sources for file in (*source.forced_files(), *source.files_with_kernels())}
         self._whole = self._project | special | {file for file in files if file.endswith(".cuh")}
@@ -90,7 +92,7 @@ class Pruner:
 
     def _without_python(self, index: Index, rules: Rules) -> Reach | None:
         """None if Python's API is used. If not, every Python shares the host's pass, though torch names PyObject."""
-        python = {each for each in index.declarations if each.file.startswith(self._libraries.python)}
+        python = {each for each in index.declarations if each.file in self._python}
         if not python or any(map(self._is_whole, python)) or self._names_python(index):
             return None
         reach = Reach(index, replace(rules, barred=python))
@@ -130,7 +132,5 @@ class Pruner:
         if self._names_python(index, outside=module):
             return set()
         mixed = [each for each in index.declarations if each.file in self._for_host and "/torch/csrc/" in each.file]
-        files = {each.file for each in mixed if _BINDING.search(each.code)}
-        python = self._libraries.bindings
-        found = (each for each in index.declarations if each.file in files or each.file.startswith(python))
-        return {each for each in found if not each.is_on_device}
+        files = self._bindings.union(each.file for each in mixed if _BINDING.search(each.code))
+        return {each for each in index.declarations if each.file in files and not each.is_on_device}

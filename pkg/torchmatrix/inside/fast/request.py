@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Iterable, Sequence
 
 from ..wrapper.command import Command, take_option
+from .store import is_replaceable
 
 # These read or write files that the cache knows nothing of, or depend on the machine or the moment.
 _UNSUPPORTED = re.compile(
@@ -51,7 +52,7 @@ class Request:
 
 def request_of(command: Command) -> Request | None:
     output, words = command.output, command.arguments
-    if command.phase != "compile" or len(command.sources) != 1 or not output or output.startswith(("-", "/dev/")):
+    if command.phase != "compile" or len(command.sources) != 1 or not output or not is_replaceable(output):
         return None
     injected = [os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")]
     if any(map(_UNSUPPORTED.search, [*words, *injected])) or {"-v", "--verbose"} & set(words):

@@ -89,12 +89,12 @@ class Shortcut:
     def _state(self, files: list[str]) -> str | None:
         """None if they cannot stand for the result."""
         command = os.fsencode(" ".join(self._words))
+        if _CLOCK.search(command):
+            return None
         own = [file for file in files if not self._installed.match(file)]
         try:
             read = [self._read_installed(list(filter(self._installed.match, files))), *map(self._read_own, own)]
         except (OSError, _Unsteady):
-            return None
-        if _CLOCK.search(command):
             return None
         folders = self._searched | {".", *(os.path.dirname(file) or "." for file in own)}
         sought = {*_file_names(command), *(name for each in read for name in each.sought)}

@@ -29,6 +29,20 @@ def content_of(file: str) -> bytes:
         return stream.read()
 
 
+def is_replaceable(output: str | None) -> bool:
+    """Whether `deliver` does there what a compiler would."""
+    if not output or output.startswith(("-", "/dev/")):
+        return False
+    return os.path.isfile(output) or not os.path.lexists(output)
+
+
+def deliver(output: str, content: bytes, mode: int = 0o666) -> None:
+    if os.path.lexists(output):
+        os.remove(output)
+    with open(os.open(output, os.O_CREAT | os.O_WRONLY, mode), "wb") as file:
+        file.write(content)
+
+
 def is_sound(key: str, data: bytes) -> bool:
     """Whether it is whole, and was stored under this key."""
     return data.startswith(_seal(key, memoryview(data)[_SEAL_SIZE:]))

@@ -61,6 +61,11 @@ def test_what_nothing_reaches_goes(library, source):
         ("inline namespace a { namespace b { IT f(); } }", "int d = b::f();"),
         ("namespace at { constexpr int k = IT; }", "namespace at { const int a = k; }"),
         ("namespace py { template <class> struct F; } struct S { friend struct py::F<IT>; };", "S s; py::F<int>* f;"),
+        (
+            "namespace c10 { template <class> struct F; } namespace at { using c10::F; }"
+            "struct S { friend struct at::F<IT>; };",
+            "S s; c10::F<int>* f;",
+        ),
         ("namespace at { IT f(); }", "void g() { using namespace at; f(); }"),
         ("namespace at { IT f(); struct S { void g(); }; }", "void at::S::g() { f(); }"),
         ("namespace at { struct R { IT a; }; }", "namespace at { auto g() -> R; }"),
@@ -125,8 +130,13 @@ def test_text_that_makes_no_sense_is_not_pruned(library):
 
 
 def test_a_folder_is_torchs_only_if_its_headers_are_included():
-    assert libraries_in(["/repo/torch/include/mine.h", "/repo/Python.h"], []).folders == ()
+    assert libraries_in(["/repo/torch/include/mine.h", "/repo/Python.h"], []).starts == ()
     assert "/env/include/ATen/" in libraries_in(["/env/include/c10/macros/Macros.h"], []).torch
+
+
+def test_a_package_that_keeps_its_headers_among_pythons_is_not_taken_for_python():
+    own = ["/python/Python.h", "/python/cpython/object.h", "/python/patchlevel.h"]
+    assert libraries_in([*own, "/python/greenlet/greenlet.h"], []).python == tuple(sorted(own))
 
 
 @given(st.lists(st.text("{}();\\\"'#Rx \n", max_size=8), max_size=5))
