@@ -12,7 +12,7 @@ from torchmatrix.wheels.kernels import binary_code, code_differences
 
 ONCE = "#pragma once\n"
 COMMON = {
-    "ATen/Tensor.h": ONCE + "#define TORCH_API\nnamespace at { struct Tensor {}; }",
+    "ATen/Tensor.h": ONCE + "#include <c10/macros/Macros.h>\n#define TORCH_API\nnamespace at { struct Tensor {}; }",
     "ATen/ops/add_ops.h": ONCE + "#include <ATen/Tensor.h>\nnamespace at { struct TORCH_API add_ops {}; }",
     "ATen/ops/add.h": ONCE + "#include <ATen/ops/add_ops.h>\n\nnamespace at { TORCH_API Tensor add(add_ops); }",
     "ATen/ops/one.h": ONCE + "namespace at { int twin(); }",
