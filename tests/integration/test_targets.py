@@ -57,6 +57,14 @@ def test_the_lowest_arch_of_a_project_is_not_undercut_even_by_a_link(handmade):
     assert "sm_61 is left out, being below the project's lowest arch" in ran.err
 
 
+def test_a_kernel_from_before_volta_keeps_its_warps_in_step(handmade):
+    ran = build(handmade, f"{NVCC} -shared shuffle.cu -arch=sm_35 -o handmade/shuffle.so")
+    assert code_by_binary(handmade) == {"shuffle.so": (["sm_61", "sm_86"], ["sm_61"])}
+    assert "made from compute_61" in ran.err
+    ran = build(handmade, f"{NVCC} -c shuffle.cu", code=1)
+    assert "shuffle.cu:2 uses a warp intrinsic without `_sync`" in ran.err
+
+
 def test_a_project_above_every_planned_arch_is_refused_unless_the_lower_one_is_named(handmade):
     command = f"{NVCC} -shared first.cu -arch=sm_90 -o handmade/first.so"
     assert "compiles for sm_90 and up, and every planned arch is lower" in build(handmade, command, code=1).err

@@ -101,7 +101,7 @@ def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) ->
     with compiler_cache(shelf, steps, task.warn) if options.uses_cache else nullcontext():
         compiled = steps.call("build", job, task.log, options.timeout)
     for adjustment in _adjustments(compiled):
-        say = task.reporter.warn if adjustment.kind == "capability" else task.reporter.note
+        say = task.reporter.warn if adjustment.kind in ("capability", "warps") else task.reporter.note
         say(f"{task.name}: adjusted: {adjustment.note}")
     if compiled["wheel"] is None:
         if compiled.get("refusal"):

@@ -9,6 +9,7 @@ from torchmatrix.inside.wrapper.includes import may_need_torchs_standard
     [
         ('#include <cuda_fp16.h>\n#include "own.h"\n', [], False),
         ("#if 0\n  #  include <ATen/ATen.h>\n#endif\n", [], True),
+        ("#include <c10/only_in_condas_folder.h>\n", [], True),
         ("#include <thrust/sort.h>\n", [], True),
         ("#include COMPUTED\n", [], True),
         ("", ["-include", "other.h"], True),

@@ -9,6 +9,7 @@ from . import archs
 from .command import Command
 from .ledger import Ledger
 from .settings import Settings
+from .warps import keep_in_step
 
 REFUSAL_FIX = (
     "Add that arch to `archs`. If you know that the source supports a lower one, name it in the combination's own "
@@ -30,11 +31,12 @@ def aim(command: Command, settings: Settings, ledger: Ledger) -> tuple[Command, 
         known = _known_archs(settings) if request.targets not in ([], policy.targets) else set()
         named, keep = policy.archs_are_named, settings.keep_archs
         decision = archs.decide(request, policy.targets, named=named, keep=keep, known=known)
+        decision = keep_in_step(command, request, decision, known)
         numbers = sorted({archs.number(target) for target in request.targets})
         if command.sources and numbers and numbers[-1] >= min(known, default=0):
             ledger.add("archs", {"asked": numbers, "overruled": decision.overruled, "refusal": decision.refusal})
     if decision.targets != request.targets:
-        command = command.with_arguments([*rest, *archs.gencode_flags(decision.targets)])
+        command = command.with_arguments([*rest, *decision.flags])
     return command, decision
 
 

@@ -8,8 +8,9 @@ from typing import Collection, Iterable, Sequence
 
 from .command import take_option
 
+VOLTA = 70
+
 _TARGET = re.compile(r"(?:sm|compute|lto)_[0-9]+[af]?")
-_VOLTA = 70
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Decision:
     """Whether the command's own choice was taken for a leftover."""
     refusal: str = ""
     """Why nothing planned can be built, unless the choice turns out to be this file's alone."""
+    virtual: int = 0
+    """The arch whose PTX Volta and later are made from, if not their own."""
+    warning: str = ""
+
+    @property
+    def flags(self) -> list[str]:
+        return gencode_flags(self.targets, self.virtual)
 
 
 def read_request(arguments: Sequence[str]) -> tuple[Request, list[str]]:
@@ -54,7 +62,7 @@ def read_request(arguments: Sequence[str]) -> tuple[Request, list[str]]:
         any(_suffix(target) or target.startswith("lto") for target in targets)
         or not {"-dlto", "--dlink-time-opt"}.isdisjoint(rest)
         # This is how a project keeps the threads of a warp in step on Volta and later.
-        or any(number(virtual) < _VOLTA <= number(code) for virtual, code in pairs)
+        or any(number(virtual) < VOLTA <= number(code) for virtual, code in pairs)
     )
     return Request(targets, is_deliberate and bool(targets), "" if _TARGET.match(architecture) else architecture), rest
 
@@ -65,8 +73,11 @@ def split_targets(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return request.targets, rest
 
 
-def gencode_flags(targets: Iterable[str]) -> list[str]:
-    return [f"-gencode=arch=compute_{target.partition('_')[2]},code={target}" for target in targets]
+def gencode_flags(targets: Iterable[str], virtual: int = 0) -> list[str]:
+    def source(target: str) -> str:
+        return str(virtual) if virtual and number(target) >= VOLTA else target.partition("_")[2]
+
+    return [f"-gencode=arch=compute_{source(target)},code={target}" for target in targets]
 
 
 def decide(request: Request, planned: list[str], *, named: bool, keep: bool, known: Collection[int] = ()) -> Decision:

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from .aim import REFUSAL_FIX, aim
-from .archs import Decision, gencode_flags
+from .archs import Decision
 from .command import Command
 from .execute import Outcome, execute
 from .ledger import Ledger
@@ -36,13 +36,13 @@ def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
         return 1
     if decision.targets and settings.for_wheel and ledger.archs_differ_by_file():
         return 1
-    for kind, note in [*adjustments, ["archs", decision.note]]:
+    for kind, note in [*adjustments, ["archs", decision.note], ["warps", decision.warning]]:
         if note:
             ledger.adjust(kind, note, file)
     outcome, seconds = _run(portable(command, settings), settings, ledger, file)
     if outcome.code and decision.targets:
         # The log shows the command as the project wrote it, and what fails often depends on the archs.
-        print(f"torchmatrix: nvcc was really given {' '.join(gencode_flags(decision.targets))}", file=sys.stderr)
+        print(f"torchmatrix: nvcc was really given {' '.join(decision.flags)}", file=sys.stderr)
         sys.stderr.flush()
     sys.stderr.buffer.write(_from_the_top(outcome.messages, settings))
     code = {"targets": decision.targets, "entries": []}
