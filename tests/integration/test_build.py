@@ -39,7 +39,7 @@ def test_cuobjdump_finds_the_planned_code_and_the_record_agrees(built_once, tmp_
     ]
     record = build_record(built_once)
     assert (record["sass"], record["ptx"], record["engine"]) == (["sm_61", "sm_86"], ["sm_86"], "local")
-    assert {"kernel.cu", "module.cpp"} <= {item["file"] for item in record["files"]}
+    assert {"kernel.cu", "module.cpp"} <= {item["file"] for item in record["files"] if item["seconds"] > 0}
     assert {"environment", "compile", "label", "audit"} == record["stages"].keys()
     assert record["unlocked"] and record["pins"].keys() == set(record["unlocked"])
 

@@ -57,6 +57,7 @@ def test_a_research_repository_with_every_fault_builds_from_its_url(tmp_path):
         pytest.param("std", "C++17", marks=pytest.mark.long),
         pytest.param("archs", "compute_35", marks=pytest.mark.long),
         pytest.param("march", "would not run on every processor", marks=pytest.mark.long),
+        pytest.param("system_include", "No such file or directory", marks=pytest.mark.long),
         pytest.param("relative_include", "fill.h: No such file", marks=pytest.mark.long),
     ],
 )
@@ -111,6 +112,9 @@ def test_a_script_with_its_authors_archs_compilers_and_options_builds(project):
     assert "the hard-coded sm_30 sm_35 compute_35 sm_70 became" in said
     assert "CXX=/usr/bin/g++ became this combination's g++" in said
     assert build_record(project)["sass"] == ["sm_61", "sm_86"]
+    edit(project / "matrix.yaml", "build: {", "build: {mend: {compiler: false}, ")
+    torchmatrix("build", cwd=project, code=1)
+    assert "gcc-5" in next(project.glob("dist/*/*/build.failed.log")).read_text()
 
 
 @pytest.mark.parametrize("own_python", [False, True])

@@ -33,6 +33,19 @@ def test_what_depends_on_the_folder_is_named_by_file_and_section(tmp_path):
     assert wheel_of(project, "launcher").with_name("rebuilt.zip").read_bytes() != before
 
 
+def test_a_kernel_that_the_plain_build_makes_otherwise_is_named(tmp_path):
+    project = copy_project(tmp_path, "launcher")
+    edit(project / "matrix.yaml", "sm_75, sm_80, ", "")
+    edit(project / "kernel.cu", "*out = 1", "*out = VALUE")
+    is_plain = "json.load(open(os.environ['CC'].replace('bin/gcc', 'wrapper.json')))['policy']['plain']"
+    define = f"import json, os\nlibrary.define_macros = [('VALUE', '2' if {is_plain} else '1')]\n"
+    edit(project / "setup.py", "library.libraries", define + "library.libraries")
+    torchmatrix("build", cwd=project)
+    (result,) = torchmatrix("verify", "--against-plain", "--json", cwd=project, code=1).json["results"]
+    assert (result["status"], result["differences"]) == ("different", [])
+    assert any("fill" in line for line in result["kernel_differences"])
+
+
 def test_the_pins_are_the_records(built):
     record = build_record(built)
     record["pins"]["libstdcxx"] = dict.fromkeys(record["pins"]["libstdcxx"], "0" * 64)

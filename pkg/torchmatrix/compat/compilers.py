@@ -11,7 +11,7 @@ _GCC_FOR_UNKNOWN_TORCH = 13
 
 def gcc_range(cuda: str, torch: str) -> tuple[int, int | None]:
     """The lowest and highest gcc major version that both accept."""
-    toolkit, release = facts.toolkits().get(cuda), facts.releases().get(torch)
+    toolkit, release = facts.toolkits().get(cuda), facts.release_of(torch)
     lowest = max(
         toolkit.gcc_min or 0 if toolkit else 0,
         order(release.gcc_min)[0] if release and release.gcc_min else 0,
@@ -22,7 +22,7 @@ def gcc_range(cuda: str, torch: str) -> tuple[int, int | None]:
 
 def choose_gcc(cuda: str, torch: str) -> int:
     lowest, highest = gcc_range(cuda, torch)
-    release = facts.releases().get(torch)
+    release = facts.release_of(torch)
     if release and release.gcc_min:
         wanted = [gcc for since, gcc in _GCC_FROM_CUDA if order(cuda) >= order(since)][-1]
     else:

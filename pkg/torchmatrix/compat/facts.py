@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.compat.versions import order
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ def toolkits() -> Mapping[str, Toolkit]:
         )
         for row in _rows("toolkits")
     }
+
+
+def release_of(torch: str | None) -> Release | None:
+    """A nightly, a build from source and a repackaging go by the release that they are named after."""
+    return releases().get(".".join(map(str, order(torch or "")[:3])))
 
 
 @cache

@@ -117,7 +117,7 @@ def _compiler(machine: Interpreter, found: Survey) -> Iterator[Finding]:
         yield Finding("host-compiler-missing", f"there is no working {found.compiler}", fix, "warning")
     if not found.gcc:
         return
-    toolkit, release = facts.toolkits().get(found.nvcc or ""), facts.releases().get(machine.torch_release or "")
+    toolkit, release = facts.toolkits().get(found.nvcc or ""), facts.release_of(machine.torch_release)
     if toolkit and order(found.gcc)[0] > toolkit.gcc_max:
         evidence = f"{found.compiler} is gcc {found.gcc}, and nvcc {found.nvcc} takes up to {toolkit.gcc_max}"
         fix = f"Install g++-{toolkit.gcc_max}, and `export CC=gcc-{toolkit.gcc_max} CXX=g++-{toolkit.gcc_max}`."

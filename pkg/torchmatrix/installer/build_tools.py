@@ -17,7 +17,7 @@ from torchmatrix.storage import fingerprint
 def build_tools(interpreter: Interpreter, needs: Sequence[str], *, for_wheel: bool) -> Path | None:
     """A folder to put first on the interpreter's path. None if it has all that is needed."""
     installed = read_installed(interpreter)
-    release = facts.releases().get(interpreter.torch_release or "")
+    release = facts.release_of(interpreter.torch_release)
     # torch.utils.cpp_extension imports setuptools. Below 61, that ignores pyproject.toml and builds UNKNOWN-0.0.0.
     wanted = [*needs, f"setuptools{release.setuptools if release else ''}"]
     wanted += ["setuptools>=61", "packaging", "wheel"] if for_wheel else []

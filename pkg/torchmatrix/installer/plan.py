@@ -52,7 +52,7 @@ def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:
     """The major version that is there, else those that this torch works with."""
     if numpy := installed.packages.get("numpy"):
         return f"numpy=={numpy.version.major}.*"
-    release = facts.releases().get(interpreter.torch_release or "")
+    release = facts.release_of(interpreter.torch_release)
     return f"numpy{release.numpy if release else ''}"
 
 

@@ -97,6 +97,9 @@ def _combination_lines(survey: Survey, warnings: list[str]) -> list[str]:
     ceiling, asked = survey.ceiling(), survey.torch_versions()
     pairs = [pair for pair in facts.images() if pair in facts.builds()]
     pairs = [(torch, cuda) for torch, cuda in pairs if not ceiling or order(torch) <= order(ceiling.torch)]
+    if textures := survey.texture_references():
+        pairs = [(torch, cuda) for torch, cuda in pairs if order(cuda) < (12,)]
+        warnings.append(f"{textures} uses texture references, and 11.8 is the last CUDA that has them")
     allowed = [(torch, cuda) for torch, cuda in pairs if torch in asked]
     if not allowed:
         warnings.append(f"the project asks for torch{asked}, which cannot be built for, so another was chosen")
@@ -117,8 +120,7 @@ def _combination_lines(survey: Survey, warnings: list[str]) -> list[str]:
 
 
 def _build_lines(survey: Survey) -> list[str]:
-    known = facts.build_switches()
-    lines = [f"    {name}: {json.dumps(value)}" for name, value in survey.variables().items() if name not in known]
+    lines = [f"    {name}: {json.dumps(value)}" for name, value in survey.variables().items()]
     lines = ["  env:", *lines] if lines else []
     if options := survey.setup_args():
         lines.append(f"  setup_args: {json.dumps(options)}")

@@ -19,7 +19,7 @@ from torchmatrix.pipeline.progress import Task, open_task
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source, open_source, patched
-from torchmatrix.sources.survey import cuda_folders
+from torchmatrix.sources.survey import Survey, cuda_folders
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def install_from(request: Request, installation: Installation) -> tuple[Combinat
         for number, package in enumerate(packages):
             (folder := scratch / str(number)).mkdir()
             with open_task(package.name, installation.reporter) as task:
-                order = Order(combination, source, package, request.settings)
+                order = Order(combination, source, package, _settings(request.settings, source, package, task))
                 wheels.append(_build(order, request, installation, task, folder))
         if len({wheel.name.partition("-")[0] for wheel in wheels}) < len(wheels):
             raise BadInput("two of these build packages of one name", "Name one of them.", place="--subdirectory")
@@ -67,6 +67,16 @@ def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
         return [source.package("." if "." in candidates or not candidates else candidates[0], "--from")]
     fix = f"Name one or more: {' '.join(f'--subdirectory {folder}' for folder in candidates)}"
     raise BadInput(f"{source.project} holds {len(candidates)} packages", fix, place="--from")
+
+
+def _settings(named: BuildSettings, source: Source, package: Package, task: Task) -> BuildSettings:
+    """With what `init` would write into a matrix, unless the user said otherwise."""
+    survey = Survey(source, [each.subdirectory for each in (*package.needs, package)])
+    variables = {name: value for name, value in survey.variables().items() if name not in named.env}
+    options = [] if named.setup_args else survey.setup_args()
+    if found := [*(f"{name}={value}" for name, value in variables.items()), *options]:
+        task.reporter.note(f"{task.name}: building with {' '.join(found)}, which the project seems to need")
+    return named.model_copy(update={"env": variables | named.env, "setup_args": (*named.setup_args, *options)})
 
 
 def _build(order: Order, request: Request, installation: Installation, task: Task, folder: Path) -> Path:

@@ -42,6 +42,8 @@ class Source:
         for file, text in self._scripts.items():
             if "CUDAExtension(" in text and re.search(r"\bsetup\(", text) and PurePosixPath(file).name != "setup.py":
                 return f"{file} is a build script under another name. Copy it to setup.py in its folder."
+        if ignored := self._ignored_setup():
+            return f"An ignore rule hides {ignored}. Take that rule out of .gitignore, or `git add --force` the folder."
         if removed := self.removed_ffi():
             return removed
         for file, text in self._scripts.items():
@@ -51,6 +53,16 @@ class Source:
                     "`torchmatrix shell --python PY -- python SCRIPT.py`."
                 )
         return ""
+
+    def _ignored_setup(self) -> str | None:
+        """A repository may track what its rules ignore, and a downloaded copy of it no longer says so."""
+        root = self.tree.root
+        for path in (path for depth in range(1, 5) for path in sorted(root.glob("*/" * depth + "setup.py"))):
+            file = path.relative_to(root).as_posix()
+            is_left_over = {"build", "site-packages"}.intersection(PurePosixPath(file).parts)
+            if file not in self.tree.files and not is_left_over and "CUDAExtension(" in Script(path).text:
+                return file
+        return None
 
     def removed_ffi(self) -> str:
         """What to say if a script builds with torch.utils.ffi."""

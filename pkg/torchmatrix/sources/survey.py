@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from torchmatrix.compat import facts
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import is_vendored
@@ -35,6 +36,8 @@ _REMOVED = (
 )
 _CUDA_SWITCH = r"(?!\w*(?:NO|SKIP|DISABLE)_)(?:[A-Z0-9_]+_)?(?:WITH_OPS|(?:WITH|USE|BUILD)_CUDA|CUDA_EXT)"
 _CUDA_OPTION = r"--(?:cpp_ext|cuda_ext|(?:with[-_]|enable[-_])?cuda)"
+_TEXTURE = re.compile(r"(?m)^[ \t]*(?:static\s+)?texture\s*<")
+_CUDA_GUARD = re.compile(r"CUDA(?:RT)?_VERSION|__CUDACC_VER")
 _AMPERE = re.compile(r"nv_bfloat16|cp\.async|mma\.sync")
 
 
@@ -116,8 +119,15 @@ class Survey:
         texts = self._compiled_texts()
         return next((file for file, text in texts if _AMPERE.search(text) and "__CUDA_ARCH__" not in text), None)
 
+    def texture_references(self) -> str | None:
+        """A file that uses them, with no guard in sight. CUDA 12 removed them."""
+        found = (
+            file for file, text in self._compiled_texts() if _TEXTURE.search(text) and not _CUDA_GUARD.search(text)
+        )
+        return next(found, None)
+
     def variables(self) -> dict[str, str]:
-        """The switches that setup.py reads, and the new name of a macro that torch only renamed."""
+        """The switches that setup.py reads and no build sets anyway, and the new name of a renamed macro."""
         text = self._setup_code
         switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
         found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
@@ -128,7 +138,8 @@ class Survey:
         sources = "\n".join(text for _, text in self._compiled_texts())
         if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
             found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
-        return found | {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
+        found |= {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
+        return {name: value for name, value in found.items() if name not in facts.build_switches()}
 
     def setup_args(self) -> list[str]:
         """The options of its setup scripts that turn the CUDA part on."""
@@ -149,6 +160,12 @@ class Survey:
                     except (InvalidVersion, InvalidRequirement):
                         faults.append(f"has {text!r} in `{keyword}`, which installers cannot read")
             yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
+        for file, text in self._compiled_texts():
+            if "THCState_getCurrentStream(" in text and not re.search(r"TORCH_VERSION|define\s+THCState_get", text):
+                yield (
+                    f"{file} uses THCState_getCurrentStream, which went after torch 1.4.0, older than any image. "
+                    "Add a patch to `build.patches` that calls at::cuda::getCurrentCUDAStream()"
+                )
         if removed := self.source.removed_ffi():
             yield f"no wheel will hold this part: {removed}"
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import zipfile
+from uuid import uuid4
 
 import pytest
 
@@ -60,6 +61,15 @@ def test_a_wheel_from_another_engine_serves_auto_but_not_a_named_engine(built_in
     assert torchmatrix("build", "--json", "--engine", "auto", cwd=built).json["results"][0]["status"] == "cached"
     (result,) = torchmatrix("build", "--json", cwd=built, env=in_docker).json["results"]
     assert (result["status"], result["engine"]) == ("built", "docker")
+
+
+def test_docker_finds_the_kernels_that_the_local_engine_compiled(built_in_docker, project, in_docker):
+    append(project / "kernel.cu", f"__global__ void unique_{uuid4().hex}() {{}}\n")
+    hows = []
+    for variables in ({"TORCHMATRIX_ENGINE": "local"}, in_docker):
+        torchmatrix("build", cwd=project, env=variables)
+        hows += [file["how"] for file in build_record(project)["files"] if file["file"] == "kernel.cu"]
+    assert hows == ["stock", "cached"]
 
 
 def test_plain_docker_run_makes_editable_installs_as_any_user_with_a_warm_cache(image, project, docker, tmp_path):

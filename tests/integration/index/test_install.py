@@ -171,6 +171,21 @@ def test_from_a_project_into_a_conda_environment(pythons, project, beside_cache)
     assert f"`import saxpy` works in {user.python}" in ran.out and only_saxpy_changed(before, user)
 
 
+@pytest.mark.parametrize(
+    ("flags", "given"),
+    [([], "1 ['--cuda_ext']"), (["--env", "OPS_WITH_CUDA=0", "--setup-arg=--fast"], "0 ['--fast']")],
+)
+def test_the_switches_that_a_script_reads_are_set_unless_they_are_named(user, project, flags, given):
+    (project / "setup.py").write_text(
+        "import os, sys\n"
+        "is_on = '--cuda_ext' in sys.argv\n"
+        "options = [word for word in sys.argv if word in ('--cuda_ext', '--fast')]\n"
+        "raise RuntimeError(f\"given {os.getenv('OPS_WITH_CUDA')} {options}\")\n"
+    )
+    ran = torchmatrix("install", "--from", project, "--python", user.python, "--arch", "8.6", *flags, code=1)
+    assert f"given {given}" in ran.err and ("seems to need" in ran.err) == (not flags)
+
+
 def test_a_build_that_fails_installs_nothing_and_keeps_its_log(user, project):
     (project / "setup.py").write_text("raise RuntimeError('this project is broken')")
     before = user.files()

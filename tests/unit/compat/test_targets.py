@@ -55,6 +55,11 @@ def test_without_a_wish_torchs_list_is_taken_and_else_the_toolkits():
     assert default_wish("13.2", "2.15.0").sass[:3] == (Arch(7, 5), Arch(8, 0), Arch(8, 6))
 
 
+@pytest.mark.parametrize("torch", ["2.1.0.dev20230601", "2.1.0a0", "2.1.2.post300"])
+def test_a_nightly_or_a_repackaged_torch_gets_the_gcc_of_its_release(torch):
+    assert choose_gcc("12.1", torch) == choose_gcc("12.1", "2.1.0") == 11
+
+
 def test_every_known_build_gets_a_gcc_that_both_nvcc_and_torch_accept():
     for torch, cuda in facts.builds():
         lowest, highest = gcc_range(cuda, torch)

@@ -35,7 +35,8 @@ SOUND = [
 
 def mended(line, kinds=ALL, gcc=11):
     policy = SimpleNamespace(mend=kinds, cxx_min=17)
-    settings = SimpleNamespace(policy=policy, layout=SimpleNamespace(cuda_home="/toolkit"), gcc=gcc)
+    layout = SimpleNamespace(cuda_home="/toolkit", compilers="/compilers")
+    settings = SimpleNamespace(policy=policy, layout=layout, gcc=gcc, folder="/wrapper")
     command, adjustments = mend(Command("nvcc", line.split()), settings)
     return " ".join(command.arguments), adjustments
 
@@ -51,6 +52,12 @@ def test_each_fault_is_mended_and_noted_wherever_it_stands_and_all_else_stays(fl
 def test_with_every_switch_off_nothing_changes():
     line = " ".join([TORCH, *FAULTS])
     assert mended(line, []) == (line, [])
+
+
+def test_a_host_compiler_of_the_projects_own_is_noted():
+    assert mended("-ccbin /wrapper/bin/gcc -c a.cu")[1] == []
+    ((kind, note),) = mended("-ccbin=/usr/bin/g++-5 -c a.cu")[1]
+    assert kind == "compiler" and "/usr/bin/g++-5" in note
 
 
 def test_a_file_that_cannot_include_torch_keeps_its_standard():

@@ -64,6 +64,8 @@ def test_tests_at_the_top_count_only_if_they_use_a_package(tmp_path):
         ("#include <THC/THCGeneral.h>", "torch", "cu113-torch1.10.0"),
         ("#include <THC/THC.h>\n#include <THC/THCBlas.h>", "torch", "cu110-torch1.7.1"),
         ("#include <THC/THC.h>", "torch", "cu113-torch1.10.0"),
+        ("texture<float, 2> image;", "torch", "cu118-torch2.6.0"),
+        ("#if CUDART_VERSION < 12000\ntexture<float, 2> image;\n#endif", "torch", "cu124-torch2.6.0"),
         ("", "torch>=2.8", "cu128-torch2.8.0"),
         ("", "torch==0.4.1", "cu124-torch2.6.0"),
     ],
@@ -122,12 +124,18 @@ def test_what_will_stop_the_build_is_said_at_once(tmp_path, script, warning):
     ("files", "fix"),
     [
         ({"setup_cuda.py": cuda_setup("ops")}, "Copy it to setup.py"),
+        ({".gitignore": "lib/", "lib/ops/setup.py": cuda_setup("ops")}, "ignore rule hides lib/ops/setup.py"),
         ({".gitmodules": "path = ops", "ops/.gitignore": "*"}, "git submodule update"),
     ],
 )
 def test_a_tree_with_nothing_to_build_is_told_the_next_step(tmp_path, files, fix):
     with pytest.raises(BadInput, match=fix):
         start(write_files(tmp_path, files))
+
+
+def test_a_call_that_no_image_has_is_said_to_need_a_patch(tmp_path):
+    files = {"setup.py": cuda_setup("ops"), "k.cu": "auto stream = THCState_getCurrentStream(state);"}
+    assert "k.cu uses THCState_getCurrentStream" in started(tmp_path, files)[1]
 
 
 def test_a_package_that_reaches_above_its_folder_gets_the_whole_repository(tmp_path):

@@ -39,6 +39,9 @@ def install(
     variables: Annotated[
         list[str] | None, typer.Option("--env", metavar="NAME=VALUE", help="A variable for the build.")
     ] = None,
+    setup_args: Annotated[
+        list[str] | None, typer.Option("--setup-arg", metavar="OPTION", help="One of setup.py's own, like --cuda_ext.")
+    ] = None,
     patches: Annotated[
         list[str] | None, typer.Option("--patch", metavar="FILE", help="Apply this to a copy of the sources.")
     ] = None,
@@ -56,8 +59,8 @@ def install(
 
     if (name is None) == (project is None) or (name is not None and not index):
         raise BadInput("name either a package and its index, or a project", _USAGE)
-    if name is not None and (subdirectories or archs or variables or patches or plain):
-        raise BadInput("--subdirectory, --arch, --env, --patch and --plain are for building", _USAGE)
+    if name is not None and (subdirectories or archs or variables or setup_args or patches or plain):
+        raise BadInput("--subdirectory, --arch, --env, --setup-arg, --patch and --plain are for building", _USAGE)
     built: dict[str, object] = {}
     with show_progress(verbose) as progress:
 
@@ -68,7 +71,8 @@ def install(
             from torchmatrix.compat.arch import names
             from torchmatrix.pipeline.install_from import Request, install_from
 
-            source, folders, settings = _build_arguments(project, subdirectories or [], variables or [], patches or [])
+            settings = _build_settings(variables or [], setup_args or [], patches or [])
+            source, folders = _project(project), [Path(each).as_posix() for each in subdirectories or []]
             request = Request(source, folders, options.named_archs(archs), settings, jobs, plain, timeout * 60)
             combination, packages, plan = install_from(request, target := installation())
             built = {
@@ -129,20 +133,26 @@ def _requirement(text: str) -> "Requirement":
     return wanted
 
 
-def _build_arguments(
-    project: str, subdirectories: list[str], variables: list[str], patches: list[str]
-) -> tuple["Project", list[str], "BuildSettings"]:
+def _project(text: str) -> "Project":
+    from torchmatrix.matrix.project import read_project
+
+    try:
+        return read_project(text)
+    except ValueError as error:
+        raise BadInput(str(error), place="--from") from None
+
+
+def _build_settings(variables: list[str], setup_args: list[str], patches: list[str]) -> "BuildSettings":
     from pydantic import ValidationError
 
-    from torchmatrix.matrix.project import read_project
     from torchmatrix.matrix.settings import BuildSettings
 
     if any("=" not in variable for variable in variables):
         raise BadInput("a variable has no value", "Write NAME=VALUE.", place="--env")
+    named = {"env": dict(each.split("=", 1) for each in variables), "setup_args": setup_args, "patches": patches}
     try:
-        settings = BuildSettings.model_validate({"env": dict(v.split("=", 1) for v in variables), "patches": patches})
-        return read_project(project), [Path(each).as_posix() for each in subdirectories], settings
+        return BuildSettings.model_validate(named)
     except ValidationError as error:
-        raise BadInput(error.errors()[0]["msg"].removeprefix("Value error, "), place="--env") from None
-    except ValueError as error:
-        raise BadInput(str(error), place="--from") from None
+        first = error.errors()[0]
+        place = {"env": "--env", "setup_args": "--setup-arg", "patches": "--patch"}[str(first["loc"][0])]
+        raise BadInput(first["msg"].removeprefix("Value error, "), place=place) from None

@@ -55,7 +55,7 @@ def request_of(command: Command) -> Request | None:
     if command.phase != "compile" or len(command.sources) != 1 or not output or not is_replaceable(output):
         return None
     injected = [os.environ.get(name, "") for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")]
-    if any(map(_UNSUPPORTED.search, [*words, *injected])) or {"-v", "--verbose"} & set(words):
+    if any(map(_UNSUPPORTED.search, [*words, *injected])) or command.has("-v", "--verbose"):
         return None
     if not command.makes_gpu_code and (command.tool == "nvcc" or any(word.startswith("-x") for word in words)):
         return None

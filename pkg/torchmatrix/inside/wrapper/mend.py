@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from typing import Callable, List, Tuple
 
-from .command import Command
+from .command import Command, take_option
 from .includes import may_need_torchs_standard
 from .settings import Settings
 
@@ -26,7 +27,7 @@ _USUAL_CUDA = re.compile(r"(?:^|(?<=[=,: ])|(?<=^-[IL])|(?<=^-isystem))/usr/loca
 
 def mend(command: Command, settings: Settings) -> tuple[Command, list[list[str]]]:
     """The mended command, and the kind and text of each adjustment."""
-    adjustments = []
+    adjustments = [["compiler", note] for note in _other_host_compilers(command, settings)]
     for kind, repair in _REPAIRS.items():
         if kind in settings.policy.mend:
             arguments, notes = repair(command, settings)
@@ -39,6 +40,16 @@ def relocate_cuda(text: str, cuda_home: str) -> str:
     """A path in the toolkit's usual place, moved to the toolkit in use."""
     moved = _USUAL_CUDA.sub(lambda _: cuda_home, text)
     return moved.replace(f"{cuda_home}/targets/x86_64-linux", cuda_home) if moved != text else text
+
+
+def _other_host_compilers(command: Command, settings: Settings) -> list[str]:
+    """`portable` replaces them in any case: the cache and the platform tag count on the combination's."""
+    named = take_option(command.arguments, ("-ccbin", "--compiler-bindir"))[0]
+    return [
+        f"the hard-coded -ccbin {name} became this combination's g++"
+        for name in named
+        if not (shutil.which(name) or name).startswith((settings.folder, settings.layout.compilers))
+    ]
 
 
 def _standard(command: Command, settings: Settings) -> Mended:

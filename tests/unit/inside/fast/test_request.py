@@ -35,6 +35,10 @@ def test_a_command_with_effects_that_the_cache_cannot_see_is_left_alone(line):
     assert request(line) is None
 
 
+def test_a_verbose_assembler_is_no_verbose_compiler():
+    assert request("nvcc -c k.cu -Xptxas -v") and not request("nvcc -c k.cu -v")
+
+
 def test_debug_information_goes_only_where_the_link_would_strip_it():
     flags = ["-g", "-O2", "-I", "a", "-DB", "-ffile-prefix-map=/x=.", "-fPIC"]
     assert after_preprocessing(flags, is_stripped=True) == ["-O2", "-fPIC"]

@@ -166,6 +166,7 @@ causes:
       [
         cuda-home-malformed, cuda-headers-missing, cuda-torch-mismatch, cpu-only-torch,
         host-compiler-too-new, host-compiler-too-old, cxx-standard, removed-torch-api, python-headers-missing,
+        removed-cuda-api, cstdint-missing, cfloat-missing,
         arch-unsupported-by-toolkit, arch-feature-missing, out-of-memory, ninja-missing, torch-abi-mismatch,
         cxx11-abi-mismatch, cuda-runtime-missing, glibc-too-old, libstdcxx-too-old, torch-variant-library-missing,
       ]

@@ -40,6 +40,27 @@ causes:
     signs:
       - {form: undeclared, name: 'u?int(_least|_fast)?(8|16|32|64|ptr|max)_t'}
 
+  cfloat-missing:
+    fix:
+      - 'Add `#include <cfloat>` to the file that uses {name}{place: at |}: newer toolkits no longer bring it in.'
+      - 'To leave the sources alone, pass `-include cfloat` to the compilers (CXXFLAGS and NVCC_APPEND_FLAGS).'
+    signs:
+      - {form: undeclared, name: '(FLT|DBL)_(MAX|MIN|EPSILON)'}
+
+  removed-cuda-api:
+    fix:
+      - '{place|The source} uses texture references, and 11.8 is the last CUDA that has them.'
+      - 'Use texture objects, or build with CUDA 11.8 or older.'
+    signs:
+      - match: ['error: texture is not a template']
+      - {form: undeclared, name: 'cuda(Bind|Unbind)Texture(2D|ToArray)?'}
+      - form: undeclared
+        name: '__(shfl(_up|_down|_xor)?|ballot|any|all)'
+        fix: &warp
+          - '{place|The source} uses a warp intrinsic without `_sync`, which sm_70 and newer lack.'
+          - 'Use the `_sync` form with a mask. With CUDA 12 or older, `-arch=compute_61 -code=sm_XY` compiles it as it is.'
+      - {match: ['Instruction \W(?:shfl|vote)\W without \W\.sync\W is not supported'], fix: *warp}
+
   # Each `last_torch` is the newest release whose published wheel still has the API. Only the one for
   # torch.utils.ffi was not checked against a wheel.
   removed-torch-api:
@@ -88,7 +109,7 @@ causes:
         fix: ['{place|The source} uses at::{name}, which torch removed. Call its successor among the at::linalg_* and at::fft_* functions.']
       - form: undeclared
         name: 'AT_CHECK'
-        values: {last_torch: 1.4.0, port: Replace it with TORCH_CHECK (or pass -DAT_CHECK=TORCH_CHECK)}
+        values: {last_torch: 1.4.0, port: Replace it with TORCH_CHECK (or pass -DAT_CHECK=TORCH_CHECK in CPPFLAGS and NVCC_APPEND_FLAGS)}
       - form: undeclared
         name: 'AT_WARN'
         values: {last_torch: 1.4.0, port: Replace it with TORCH_WARN}
