@@ -272,6 +272,14 @@ def test_binaries_are_loaded_again_unless_the_same_bytes_have_loaded_there(proje
         assert "does not load" in torchmatrix("build", cwd=project, code=1).err
 
 
+@pytest.mark.parametrize(("plain", "own", "tuned"), [(False, "", True), (True, "", False), (False, "a=1", False)])
+def test_compilers_get_huge_pages_unless_the_build_is_plain_or_tunes_glibc_itself(tmp_path, plain, own, tuned):
+    work = Workspace(tmp_path / "w", {"a.cpp": ""}, plain=plain)
+    work.variables["GLIBC_TUNABLES"] = own
+    shown = work.run("g++", "-E", "a.cpp", "-wrapper", "sh,-c,echo $GLIBC_TUNABLES").stdout
+    assert ("hugetlb" in shown) == tuned and own in shown
+
+
 def test_a_later_shell_finds_what_an_earlier_one_compiled(project):
     (project / "a.cpp").write_text(f"int f{uuid4().hex}() {{ return 1; }}")
     script = 'g++ -c a.cpp && cat "${CC%/bin/gcc}"/ledger/*.compile'

@@ -19,6 +19,8 @@ from .resources import usable_resources
 from .wrapper.settings import Policy, Settings
 
 _HOST_TOOLS = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
+# From glibc 2.35. nvcc's front end and the pruner touch most of a gigabyte, and small pages cost them up to a third.
+_HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=33554432"
 
 
 def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = False) -> dict[str, str]:
@@ -49,8 +51,8 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     (folder / "bin").mkdir(parents=True)
     (folder / "wrapper.json").write_text(json.dumps(asdict(settings)), encoding="utf-8")
     for name, tool in _HOST_TOOLS.items():
-        _shim(folder / "bin" / name, tool, folder)
-    _cuda_home(folder, layout)
+        _shim(folder / "bin" / name, tool, settings)
+    _cuda_home(folder / "cuda", settings)
     _old_libstdcxx(folder / "lib", layout)
     _python_headers(folder / "include")
     if settings.policy.system_libraries:
@@ -85,20 +87,21 @@ def _tools(layout: Layout) -> str:
     return key_of(versions, *(file.read_bytes() for file in sorted(Path(LAUNCHER).parent.glob("fast/*.py"))))
 
 
-def _shim(path: Path, tool: str, folder: Path) -> None:
-    words = [sys.executable, "-I", "-S", LAUNCHER, "wrapper.main", str(folder / "wrapper.json"), tool]
-    path.write_text(f'#!/bin/sh\nexec {" ".join(map(shlex.quote, words))} "$@"\n', encoding="utf-8")
+def _shim(path: Path, tool: str, settings: Settings) -> None:
+    words = [sys.executable, "-I", "-S", LAUNCHER, "wrapper.main", f"{settings.folder}/wrapper.json", tool]
+    tuning = "" if settings.policy.plain else f'export GLIBC_TUNABLES="${{GLIBC_TUNABLES:-{_HUGE_PAGES}}}"\n'
+    path.write_text(f'#!/bin/sh\n{tuning}exec {" ".join(map(shlex.quote, words))} "$@"\n', encoding="utf-8")
     path.chmod(0o755)
 
 
-def _cuda_home(folder: Path, layout: Layout) -> None:
+def _cuda_home(home: Path, settings: Settings) -> None:
     """The toolkit again, but for nvcc: torch looks for that in CUDA_HOME and nowhere else."""
-    home, real = folder / "cuda", Path(layout.cuda_home)
+    real = Path(settings.layout.cuda_home)
     (home / "bin").mkdir(parents=True)
     for entry in [*real.iterdir(), *(real / "bin").iterdir()]:
         if entry.name not in ("bin", "nvcc"):
             (home / entry.relative_to(real)).symlink_to(entry)
-    _shim(home / "bin/nvcc", "nvcc", folder)
+    _shim(home / "bin/nvcc", "nvcc", settings)
 
 
 def _old_libstdcxx(folder: Path, layout: Layout) -> None:
