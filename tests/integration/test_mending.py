@@ -57,7 +57,7 @@ def test_a_research_repository_with_every_fault_builds_from_its_url(tmp_path):
         pytest.param("std", "C++17", marks=pytest.mark.long),
         pytest.param("archs", "compute_35", marks=pytest.mark.long),
         pytest.param("march", "would not run on every processor", marks=pytest.mark.long),
-        pytest.param("system_include", "No such file or directory", marks=pytest.mark.long),
+        pytest.param("system_include", "/usr/include/stdlib.h", marks=pytest.mark.long),
         pytest.param("relative_include", "fill.h: No such file", marks=pytest.mark.long),
     ],
 )
