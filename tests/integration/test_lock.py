@@ -9,6 +9,8 @@ import pytest
 from support.projects import ID, build_record, copy_project, edit
 from support.services import free_port
 from support.tool import REPOSITORY, torchmatrix
+from torchmatrix.packages.conda import resolve_conda
+from torchmatrix.packages.recipe import toolchain_requests
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +94,9 @@ def test_a_locked_build_uses_the_pins_and_a_hash_that_differs_stops_it(project):
     record = build_record(project)
     assert (record["unlocked"], record["pins"]["torch"]) == ([], pins(project, "torch"))
     assert lock.read_text() == text
+
+
+@pytest.mark.parametrize("cuda", ["12.8", "12.9"])
+def test_the_libraries_that_condas_torch_lacks_can_be_had_for_a_recent_cuda(cuda):
+    pins = resolve_conda(toolchain_requests(cuda, 11, libraries=True)["cuda"], {})
+    assert any(file.startswith("linux-64/libcusolver-dev-") for file in pins)

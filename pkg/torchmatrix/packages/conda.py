@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from torchmatrix import network, process
@@ -18,7 +19,8 @@ _ADVICE = "Check the network, or name a mirror of conda-forge in TORCHMATRIX_CON
 def resolve_conda(request: CondaRequest, preferred: Pins) -> Pins:
     with scratch_folder() as scratch:
         answer = scratch / "pins.json"
-        finished = _rattler({"solve": request.specs, "pins": preferred, "answer": str(answer)}, process.discard)
+        job = {"solve": request.specs, "glibc": request.glibc, "pins": preferred, "answer": str(answer)}
+        finished = _rattler(job, process.discard)
         if finished.code:
             raise MachineLacks(f"cannot resolve {' '.join(request.specs)}: {finished.tail}", _ADVICE)
         pins: Pins = json.loads(answer.read_text())
@@ -52,8 +54,8 @@ def split_file_name(file: str) -> list[str]:
     return file.partition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
 
 
-def _rattler(job: dict[str, object], log: Log) -> process.Finished:
+def _rattler(job: Mapping[str, object], log: Log) -> process.Finished:
     # In a process of its own, a download can be stopped at any moment.
-    job["cache"] = str(cache_folder("downloads/conda"))
+    job = {**job, "cache": str(cache_folder("downloads/conda"))}
     argv = [sys.executable, "-m", "torchmatrix.packages.rattler_job", json.dumps(job)]
     return process.run(argv, log, env=network.host_variables())

@@ -13,8 +13,7 @@ from rattler.package import BuildString
 from torchmatrix.network import conda_channel
 from torchmatrix.packages.conda import split_file_name
 
-# The oldest machine that an environment must run on, so that one lock serves every host and image.
-_MACHINE = {"__glibc": "2.17", "__linux": "3.10", "__unix": "0"}
+_MACHINE = {"__linux": "3.10", "__unix": "0"}
 
 
 async def solve(job: dict[str, Any]) -> None:
@@ -30,7 +29,7 @@ async def solve(job: dict[str, Any]) -> None:
         locked_packages=[record for subdir in listed for record in subdir if _file(record) in job["pins"]],
         virtual_packages=[
             rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), BuildString("0"))
-            for name, version in _MACHINE.items()
+            for name, version in {**_MACHINE, "__glibc": job["glibc"]}.items()
         ],
     )
     pins = {}

@@ -24,6 +24,8 @@ from torchmatrix.storage import fingerprint
 @dataclass(frozen=True)
 class CondaRequest:
     specs: tuple[str, ...]
+    glibc: str = "2.17"
+    """Of the oldest machine that they must run on, so that one lock serves every host and image."""
 
     @property
     def lines(self) -> list[str]:
@@ -97,5 +99,10 @@ def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[
     if order(cuda) >= (12, 0):
         extras = ["cuda-cuobjdump", "cuda-driver-dev", "cuda-profiler-api"] if cuda != "12.0" else []
         extras += ["libcublas-dev", "libcusolver-dev", "libcusparse-dev", "libcurand-dev"] if libraries else []
-        requests["cuda"] = CondaRequest((f"cuda-version={cuda}", "cuda-nvcc-impl", "cuda-cudart-dev", *extras))
+        requests["cuda"] = cuda_request(cuda, "cuda-nvcc-impl", "cuda-cudart-dev", *extras)
     return requests
+
+
+def cuda_request(cuda: str, *names: str) -> CondaRequest:
+    """From 12.8, some of the toolkit needs glibc 2.28, as every torch for it does."""
+    return CondaRequest((f"cuda-version={cuda}", *names), "2.28" if order(cuda) >= (12, 8) else "2.17")

@@ -19,7 +19,7 @@ from torchmatrix.errors import MachineLacks
 from torchmatrix.inside import sanitizer
 from torchmatrix.packages.conda import conda_prefix
 from torchmatrix.packages.pinning import remembered_pins
-from torchmatrix.packages.recipe import CondaRequest, Recipe
+from torchmatrix.packages.recipe import Recipe, cuda_request
 from torchmatrix.pipeline.environments import Environments, Prepared
 from torchmatrix.pipeline.progress import Reporter, Task
 
@@ -95,7 +95,7 @@ def _testbed(prepared: Prepared, task: Task) -> Iterator[Testbed]:
 
 
 def _installed_sanitizer(cuda: str, task: Task) -> str:
-    request = CondaRequest((f"cuda-version={cuda}", "cuda-sanitizer-api"))
+    request = cuda_request(cuda, "cuda-sanitizer-api")
     prefix = conda_prefix("sanitizer", remembered_pins(request, {}), task.log)
     if found := shutil.which("compute-sanitizer", path=prefix / "bin"):
         return found
