@@ -10,6 +10,7 @@ from pathlib import Path
 from torchmatrix.storage import fingerprint, write_whole
 
 _WORTH_KEEPING = 1 << 20
+_NAME_IS_UTF8 = 1 << 11
 
 
 def add_deflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo, content: bytes, cache: Path | None) -> None:
@@ -17,6 +18,7 @@ def add_deflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo, content: byt
     packed = _kept(content, cache) if cache and len(content) >= _WORTH_KEEPING else _deflate(content)
     member.compress_type, member.CRC = zipfile.ZIP_DEFLATED, zlib.crc32(content)
     member.file_size, member.compress_size = len(content), len(packed)
+    member.flag_bits = 0 if member.filename.isascii() else _NAME_IS_UTF8
     assert archive.fp is not None
     member.header_offset = archive.fp.tell()
     archive.fp.writelines([member.FileHeader(), packed])
