@@ -39,6 +39,7 @@ _CUDA_OPTION = r"--(?:cpp_ext|cuda_ext|(?:with[-_]|enable[-_])?cuda)"
 _TEXTURE = re.compile(r"(?m)^[ \t]*(?:static\s+)?texture\s*<")
 _CUDA_GUARD = re.compile(r"CUDA(?:RT)?_VERSION|__CUDACC_VER")
 _AMPERE = re.compile(r"nv_bfloat16|cp\.async|mma\.sync")
+_ARCH_GUARD = re.compile("__CUDA_ARCH__")
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Survey:
         return SpecifierSet(",".join(str(each).partition("+")[0] for need in needs for each in need.specifier))
 
     def ceiling(self) -> Ceiling | None:
-        texts = {file: text for file, text in self._compiled_texts() if "TORCH_VERSION" not in text}
+        texts = {file: text for file, text in self._compiled_texts if "TORCH_VERSION" not in text}
         found = (
             Ceiling(torch, api.format(match[1]), file)
             for torch, api, sign in _REMOVED
@@ -116,15 +117,11 @@ class Survey:
 
     def needs_ampere(self) -> str | None:
         """A file that uses what came with sm_80, with no guard in sight."""
-        texts = self._compiled_texts()
-        return next((file for file, text in texts if _AMPERE.search(text) and "__CUDA_ARCH__" not in text), None)
+        return self._unguarded(_AMPERE, _ARCH_GUARD)
 
     def texture_references(self) -> str | None:
         """A file that uses them, with no guard in sight. CUDA 12 removed them."""
-        found = (
-            file for file, text in self._compiled_texts() if _TEXTURE.search(text) and not _CUDA_GUARD.search(text)
-        )
-        return next(found, None)
+        return self._unguarded(_TEXTURE, _CUDA_GUARD)
 
     def variables(self) -> dict[str, str]:
         """The switches that setup.py reads and no build sets anyway, and the new name of a renamed macro."""
@@ -135,7 +132,7 @@ class Survey:
             rf"""(?:getenv\(|environ\.get\(|environ\[)\s*["']({_CUDA_SWITCH})["'](.*)""", text
         ):
             found[name] = next(iter(re.findall(r"""(?i)== *["'](true|on|yes)["']""", rest)), "1")
-        sources = "\n".join(text for _, text in self._compiled_texts())
+        sources = "\n".join(text for _, text in self._compiled_texts)
         if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
             found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
         found |= {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
@@ -160,7 +157,7 @@ class Survey:
                     except (InvalidVersion, InvalidRequirement):
                         faults.append(f"has {text!r} in `{keyword}`, which installers cannot read")
             yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
-        for file, text in self._compiled_texts():
+        for file, text in self._compiled_texts:
             if "THCState_getCurrentStream(" in text and not re.search(r"TORCH_VERSION|define\s+THCState_get", text):
                 yield (
                     f"{file} uses THCState_getCurrentStream, which went after torch 1.4.0, older than any image. "
@@ -169,12 +166,18 @@ class Survey:
         if removed := self.source.removed_ffi():
             yield f"no wheel will hold this part: {removed}"
 
-    def _compiled_texts(self) -> Iterator[tuple[str, str]]:
+    def _unguarded(self, sign: re.Pattern[str], guard: re.Pattern[str]) -> str | None:
+        return next((file for file, text in self._compiled_texts if sign.search(text) and not guard.search(text)), None)
+
+    @cached_property
+    def _compiled_texts(self) -> list[tuple[str, str]]:
+        texts = []
         for folder in self.folders:
             for file in self.source.tree.under([folder]).files:
                 inner = posixpath.relpath(file, folder)
                 if file.endswith(_COMPILED) and not is_vendored(inner) and not _is_aside(inner):
-                    yield file, re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", Script(self._root / file).text)
+                    texts.append((file, re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", Script(self._root / file).text)))
+        return texts
 
     def _own_modules(self, packages: list[Package]) -> set[str]:
         own = {package.name.replace("-", "_") for package in packages}
