@@ -12,7 +12,7 @@ from support.projects import PROJECTS
 from torchmatrix.compat.compilers import choose_gcc
 from torchmatrix.inside.fatbin import gpu_entries
 from torchmatrix.inside.layout import TRIPLE
-from torchmatrix.inside.wrapper.archs import after_device_link, in_order, split_targets
+from torchmatrix.inside.wrapper.archs import after_device_link, in_order, read_request
 from torchmatrix.inside.wrapper.command import Command
 from torchmatrix.inside.wrapper.witness import toolkit_code
 from torchmatrix.packages.recipe import toolchain_requests
@@ -53,5 +53,5 @@ def test_the_targets_found_are_cuobjdumps_and_those_that_the_flags_ask_for(tmp_p
     listed = in_order(f"{kinds[kind]}_{arch}" for arch, kind in re.findall(r"\.sm_(\w+)\.(cubin|ptx)", listing))
     # Its listing shows the `f` of PTX, and not that of machine code.
     assert [re.sub(r"^(sm_\d+)f", r"\1", target) for target in found] == listed
-    asked = split_targets(flags.split())[0]
+    asked = read_request(flags.split())[0].targets
     assert found == (after_device_link(asked) if "-rdc" in flags else asked)

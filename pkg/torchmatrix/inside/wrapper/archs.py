@@ -67,12 +67,6 @@ def read_request(arguments: Sequence[str]) -> tuple[Request, list[str]]:
     return Request(targets, is_deliberate and bool(targets), "" if _TARGET.match(architecture) else architecture), rest
 
 
-def split_targets(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The targets asked for, and the other arguments."""
-    request, rest = read_request(arguments)
-    return request.targets, rest
-
-
 def gencode_flags(targets: Iterable[str], virtual: int = 0) -> list[str]:
     def source(target: str) -> str:
         return str(virtual) if virtual and number(target) >= VOLTA else target.partition("_")[2]
