@@ -64,6 +64,34 @@ asyncio.run(r.install(records, "/opt/torchmatrix/" + sys.argv[1], show_progress=
       'zstd ==1.5.7 hb78ec9c_7[sha256=47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60]' \
  && add libstdcxx \
       'libstdcxx-ng ==7.5.0 h6de172a_20[sha256=dd55cecc089a9e3901f9ad8c9ef968ca95c7fdb045694e1e296ccc5087d94d96]' \
+ && add utilities \
+      '_openmp_mutex ==4.5 20_gnu[sha256=1dd3fffd892081df9726d7eb7e0dea6198962ba775bd88842135a4ddb4deb3c9]' \
+      'bzip2 ==1.0.8 hda65f42_10[sha256=1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96]' \
+      'c-ares ==1.34.8 hebe6cf0_2[sha256=9c37cc233238adf366ea75b0e845662a5be07ceadf62e458183516369340274b]' \
+      'ca-certificates ==2026.10.18 hbd8a1cb_0[sha256=d65aa0c8990f34e1e86e6b505c8a149fea6cfbfcccef087a77c0bcb0b4fbe159]' \
+      'git ==2.56.0 pl5440h3795e67_0[sha256=d5654608f2bed18580fa05e22d80093fc746cc70dea1d6a208e7a9f65b1888e0]' \
+      'icu ==78.3 py310h44b86e0_2[sha256=9f07834f0c546ab14d885ce0366285f61f44e326c0edd1fc63b8294e113ae432]' \
+      'keyutils ==1.6.3 h7cc23a3_1[sha256=dd053c96dcb0dcfd59422aefea9d2fe937a190167f34fba7893ec1e10a7e8963]' \
+      'krb5 ==1.22.2 hbc21106_2[sha256=2a5c38c85e63df84c4e69ee71439841ce570d259ae3060627bb9a49a938d66f4]' \
+      'libcurl ==8.23.0 ha042cf0_0[sha256=d2db14d80efb4f2e76e76561c633f1767f7543987f2bcb54a067a9d264d432ab]' \
+      'libedit ==3.1.20260512 pl5321h373387f_0[sha256=45301f14f4eb66da57cfaf2d265f3eeee73f8b07e99614ee3afc5b26eea91126]' \
+      'libev ==4.33 h280c20c_3[sha256=e4418f68d01a6307c4431b585c71b584f40189877364e542ee87deb777f5e85b]' \
+      'libexpat ==2.8.5 hd2095e1_0[sha256=6de73033a7c5f712c9c5a54124e4581e025691029835e5bceaf10a333a7e7bc0]' \
+      'libgcc ==16.2.0 ha9f2e26_7[sha256=e031634c3a928f9594eba868bc46ef5230d6571a364a0c63215b06c4563bfcea]' \
+      'libgomp ==16.2.0 he0feb66_7[sha256=92a0bb350c7be6a4eedcb4e111c60aefd176018e6b1c009a6e025dbe9bbcd758]' \
+      'libiconv ==1.18 h0cb94f2_3[sha256=f943117edb9cd4d9c61cc972eee5a34291dc55ea7a6e9e38da104995841cbcb6]' \
+      'libnghttp2 ==1.68.1 h74cf4be_1[sha256=11a2f54a6f391e25738bce0023e6ef499600147bbcf21c1fa69d2e251b03cc6a]' \
+      'libpsl ==0.23.1 hd9e3e90_1[sha256=09e8effdc89bc5d021349318d32b85594f5b8d8e3ab8f90a85b81f8fe695a566]' \
+      'libssh2 ==1.11.1 h6154650_1[sha256=7e463000fa1cba3f3a6597b776f6ab301d425a96e3bc20d0d9d76a3b9f237aa3]' \
+      'libstdcxx ==16.2.0 h934c35e_7[sha256=fa7018298629fc429971fffd6ecba3d27a7b02e4e890d6a93ea01ffebe8cb745]' \
+      'libxcrypt ==4.4.38 h280c20c_0[sha256=f7e9292dd219a6435bbb1223da9586c3e70d66d169c5a92f08db3f2127df04e9]' \
+      'libzlib ==1.3.2 h25fd6f3_3[sha256=eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736]' \
+      'make ==4.4.1 h1114479_4[sha256=d6a81e5c142d7be6a992f618097351e7996f81a6295045df3f9b4f498e1066a8]' \
+      'ncurses ==6.6 hdb14827_1[sha256=5d46557214ed184381dafe835b7c94a474a1c3b307a08a250b1ea4779b44ffb3]' \
+      'openssl ==3.6.5 h781a0a9_0[sha256=9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c]' \
+      'pcre2 ==10.47 h8b3dc9c_1[sha256=9ebb10a4eb3be51ae67d85c679f5a7a50cb040ed25c783e6331a225ea09991d4]' \
+      'perl ==5.44.0 1_h7cc23a3_perl5[sha256=43afad1c27c24ccc40d98461ab7e1648ccac876421a8783167861ae19c4edc83]' \
+      'zstd ==1.5.7 hb78ec9c_7[sha256=47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60]' \
  && for tool in gcc g++ cc c++; do shim="/opt/torchmatrix/compilers/bin/$tool"; \
       printf '#!/bin/sh\nexec ccache x86_64-conda-linux-gnu-%s "$%s"\n' "$tool" @ > "$shim" && chmod +x "$shim"; done \
  && rm -rf /opt/torchmatrix/*/conda-meta /opt/conda/compiler_compat/ld /tmp/* /tmp/.cache /tmp/.conda
@@ -91,6 +119,6 @@ RUN --mount=type=secret,id=mirrors --mount=type=secret,id=ca . /opt/torchmatrix/
  && chmod -R a+rwX /opt/torchmatrix/venv && rm -rf /tmp/* /tmp/.cache
 
 # pip builds in a new folder each time, and `nvcc -E` shows one arch alone, so ccache is to go by the source files.
-ENV PATH=/opt/torchmatrix/venv/bin:/opt/torchmatrix/compilers/bin:/usr/local/cuda/bin:${PATH} \
+ENV PATH=/opt/torchmatrix/venv/bin:/opt/torchmatrix/compilers/bin:/usr/local/cuda/bin:${PATH}:/opt/torchmatrix/utilities/bin \
     CC=gcc CXX=g++ PYTORCH_NVCC="ccache /usr/local/cuda/bin/nvcc" CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 \
     FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST="5.2;6.1;7.0;7.5;8.0;8.6;8.9;9.0+PTX"

@@ -27,6 +27,7 @@ _LAYOUT = Layout(
     python="/opt/torchmatrix/venv/bin/python",
     compilers="/opt/torchmatrix/compilers",
     libstdcxx="/opt/torchmatrix/libstdcxx",
+    utilities="/opt/torchmatrix/utilities",
     cuda_home="/usr/local/cuda",
 )
 

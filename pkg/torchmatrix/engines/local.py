@@ -47,7 +47,7 @@ class LocalEngine:
         if own_toolkit and installed_toolkit(cuda) is None:
             raise no_toolkit(cuda)
         _check_apt(recipe.apt)
-        return ["compilers", "libstdcxx", "python", "tools", "torch", *([] if own_toolkit else ["cuda"])]
+        return ["compilers", "libstdcxx", "utilities", "python", "tools", "torch", *([] if own_toolkit else ["cuda"])]
 
     def prepare(self, recipe: Recipe, log: Log) -> "LocalEnvironment":
         pins, torch = recipe.pins, recipe.requests["torch"]
@@ -80,8 +80,8 @@ def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pi
         cuda_home = toolkit
     else:
         raise no_toolkit(cuda)
-    compilers, libstdcxx = (conda_prefix(part, pins[part], log) for part in ("compilers", "libstdcxx"))
-    return LocalEnvironment(Layout(str(python), str(compilers), str(libstdcxx), str(cuda_home)))
+    prefixes = {part: str(conda_prefix(part, pins[part], log)) for part in ("compilers", "libstdcxx", "utilities")}
+    return LocalEnvironment(Layout(python=str(python), cuda_home=str(cuda_home), **prefixes))
 
 
 def check_machine() -> None:

@@ -64,7 +64,7 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     search = [folder / "bin", f"{cuda_home}/bin", os.path.dirname(layout.python), f"{layout.compilers}/bin"]
     variables = {
         **os.environ,
-        "PATH": os.pathsep.join([*map(str, search), os.environ.get("PATH", "")]),
+        "PATH": os.pathsep.join([*map(str, search), layout.with_utilities(os.environ.get("PATH", ""))]),
         "CC": str(folder / "bin/gcc"),
         "CXX": str(folder / "bin/g++"),
         "CUDACXX": f"{cuda_home}/bin/nvcc",

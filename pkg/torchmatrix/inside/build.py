@@ -99,7 +99,8 @@ def _attempt(job: dict[str, Any], package: dict[str, Any], folder: Path, *, keep
     }
     _add_needed(sorted(work.glob("needed/*/*.whl")), source / ".needed", variables)
     own_job = work / "backend.json"
-    own = {"package": package, "wheel_folder": str(folder), "system_path": os.environ.get("PATH", "")}
+    system_path = Layout(**job["layout"]).with_utilities(os.environ.get("PATH", ""))
+    own = {"package": package, "wheel_folder": str(folder), "system_path": system_path}
     own_job.write_text(json.dumps({**job, **own}), encoding="utf-8")
     stand_ins = {"nvidia-smi": "gpu" in job["policy"]["mend"], "git": package["history"]}
     for program in (program for program, is_wanted in stand_ins.items() if is_wanted):

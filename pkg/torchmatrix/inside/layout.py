@@ -14,6 +14,7 @@ class Layout:
     python: str
     compilers: str
     libstdcxx: str
+    utilities: str
     cuda_home: str
 
     def tool(self, name: str) -> str:
@@ -21,6 +22,10 @@ class Layout:
         if name == "nvcc":
             return f"{self.cuda_home}/bin/nvcc"
         return f"{self.compilers}/bin/{TRIPLE}-{name}"
+
+    def with_utilities(self, path: str) -> str:
+        """A PATH with make and git at its end: their folder also holds a perl and a curl, which must hide nothing."""
+        return os.pathsep.join(filter(None, [path, f"{self.utilities}/bin"]))
 
     @property
     def sysroot(self) -> str:

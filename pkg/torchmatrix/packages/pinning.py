@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from torchmatrix.cache import cached_folder
 from torchmatrix.errors import BadInput
-from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins
-from torchmatrix.packages.recipe import CondaRequest, Recipe, Request
+from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins, read_lock
+from torchmatrix.packages.recipe import CondaRequest, Recipe, Request, set_name
 from torchmatrix.storage import fingerprint
 from torchmatrix.stored import Record, read_record, write_record
 
 
 def with_locked_pins(recipe: Recipe, lock: Lock, lock_path: Path) -> Recipe:
-    """An absent part stays unpinned. A stale one is an error."""
+    """An absent part stays unpinned, unless the lock is older than that part. A stale one is an error."""
     combination = recipe.combination
     pins = {}
     for part, request in recipe.requests.items():
@@ -23,7 +24,15 @@ def with_locked_pins(recipe: Recipe, lock: Lock, lock_path: Path) -> Recipe:
                 cause = f"the lock is stale: {part} of {combination.id} differs in {'; '.join(changed)}"
                 raise BadInput(cause, "Run `torchmatrix lock`; it keeps the pins that still fit.", place=str(lock_path))
             pins[part] = locked.packages
+        elif combination.id in lock.combinations and (shipped := _added_parts().get(set_name(part, request))):
+            pins[part] = shipped.packages
     return replace(recipe, pins=pins, digest=lock.images.get(combination.image.name))
+
+
+@cache
+def _added_parts() -> Mapping[str, PackageSet]:
+    """Pins for the parts that the toolchain gained after the first release, so that older locks stay complete."""
+    return read_lock(Path(__file__).with_name("added_parts.lock")).sets
 
 
 def locked_set(lock: Lock, combination_id: str, part: str) -> PackageSet | None:

@@ -4,6 +4,7 @@
 |---|---|---|
 | compilers | conda-forge | gcc, binutils, a glibc 2.17 sysroot, ninja, and ccache for a plain `docker run` |
 | libstdcxx | conda-forge | gcc 7's libstdc++, which binaries are linked against |
+| utilities | conda-forge | make and git, for machines and images that lack them |
 | cuda | conda-forge | nvcc and the runtime, for the local engine |
 | python | conda-forge | for the local engine, and for an image that has another Python or torch |
 | torch | PyPI or PyTorch's index | likewise |
@@ -95,6 +96,7 @@ def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[
     requests: dict[str, Request] = {
         "compilers": CondaRequest((f"gxx_impl_linux-64={gcc}", "binutils", "sysroot_linux-64=2.17", "ninja", "ccache")),
         "libstdcxx": CondaRequest(("libstdcxx-ng=7.5",)),
+        "utilities": CondaRequest(("git", "make")),
     }
     if order(cuda) >= (12, 0):
         extras = ["cuda-cuobjdump", "cuda-driver-dev", "cuda-profiler-api"] if cuda != "12.0" else []
