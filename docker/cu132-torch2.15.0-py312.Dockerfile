@@ -28,7 +28,7 @@ RUN case "$("$CUDA_HOME/bin/nvcc" --version)" in *"release 13."*) ;; \
       > /opt/torchmatrix/mirrors.sh
 
 # gcc 13 on a glibc 2.17 sysroot, from conda-forge: wheels do not inherit the image's glibc, nor need its g++.
-# hadolint ignore=SC1091
+# hadolint ignore=SC1091,SC2016
 RUN --mount=type=secret,id=mirrors --mount=type=secret,id=ca . /opt/torchmatrix/mirrors.sh \
  && printf '%s\n' \
       'py-rattler==0.30.0 --hash=sha256:01f325df4a174af9f7ebdc286f2c8dcda71f9719d2c3a96c8d6768aa76714a6d' \
@@ -90,8 +90,11 @@ asyncio.run(r.install(records, "/opt/torchmatrix/" + sys.argv[1], show_progress=
       'pcre2 ==10.47 h8b3dc9c_1[sha256=9ebb10a4eb3be51ae67d85c679f5a7a50cb040ed25c783e6331a225ea09991d4]' \
       'perl ==5.44.0 1_h7cc23a3_perl5[sha256=43afad1c27c24ccc40d98461ab7e1648ccac876421a8783167861ae19c4edc83]' \
       'zstd ==1.5.7 hb78ec9c_7[sha256=47d682b9f6d6ec9eb1a6e6c3e75ea6273e899e78fb7fc59f81d39745009fbc60]' \
- && for tool in gcc g++ cc c++; do shim="/opt/torchmatrix/compilers/bin/$tool"; \
-      printf '#!/bin/sh\nexec ccache x86_64-conda-linux-gnu-%s "$%s"\n' "$tool" @ > "$shim" && chmod +x "$shim"; done \
+ && printf '%s\n' '#!/bin/sh' '# Python names the root and the libraries of the image, whose glibc would hide that of the sysroot.' \
+      'for word; do shift; word=$held$word held=; case $word in -L) held=-L; continue ;; -Wl,--sysroot=/) continue ;;' \
+      '  -L*) [ ! -e "${word#-L}/libc.so.6" ] || word=-Wl,$word ;; esac; set -- "$@" "$word"; done' \
+      'exec ccache "x86_64-conda-linux-gnu-${0##*/}" "$@"' > /tmp/shim \
+ && for tool in gcc g++ cc c++; do install /tmp/shim "/opt/torchmatrix/compilers/bin/$tool"; done \
  && rm -rf /opt/torchmatrix/*/conda-meta /opt/conda/compiler_compat/ld /tmp/* /tmp/.cache /tmp/.conda
 
 # Build and test tools, over the image's Python and torch. A venv needs no exception to PEP 668.

@@ -4,12 +4,20 @@ import pytest
 
 from support.projects import copy_project
 from support.tool import torchmatrix
+from torchmatrix.cache import scratch_folder
 
 
 @pytest.fixture
 def project(tmp_path):
     """A copy of saxpy, not yet built."""
     return copy_project(tmp_path / "project")
+
+
+@pytest.fixture
+def beside_cache():
+    """A folder on the cache's disk, so that torch can be hard-linked into it."""
+    with scratch_folder() as folder:
+        yield folder
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,6 @@ from support.browser import chromium
 from support.projects import copy_project, environment_python
 from support.serving import serving
 from support.tool import torchmatrix
-from torchmatrix.cache import scratch_folder
 
 
 @pytest.fixture(scope="session")
@@ -43,10 +42,3 @@ def two_torches(built_once, built_for_newer_torch, tmp_path_factory):
 def page(tmp_path_factory):
     with chromium(tmp_path_factory.mktemp("chromium")) as opened:
         yield opened
-
-
-@pytest.fixture
-def beside_cache():
-    """A folder on the cache's disk, so that torch can be hard-linked into it."""
-    with scratch_folder() as folder:
-        yield folder

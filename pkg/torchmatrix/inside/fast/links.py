@@ -21,7 +21,7 @@ _KNOWN = re.compile(
     | -(?:s|g[0-3]?|shared|pthread|pipe)
     | -f(?:PIC|pic|wrapv|openmp|(?:function|data)-sections|(?:no-|debug-prefix-map=|visibility|stack-protector).*)
     | -Wl(?:,(?:-O[0-9]|--(?:no-)?(?:as-needed|whole-archive)|--(?:sort-common|gc-sections|(?:en|dis)able-new-dtags)
-      |--allow-shlib-undefined|-Bsymbolic(?:-functions)?|-(?:z|rpath|rpath-link|soname)[,=][^,]+))+""",
+      |--allow-shlib-undefined|-Bsymbolic(?:-functions)?|-(?:z|rpath|rpath-link|soname)[,=][^,]+))+ | -Wl,-L[^,]+""",
     re.X,
 )
 _VARIABLES = ("LIBRARY_PATH", "LD_RUN_PATH", "GCC_EXEC_PREFIX", "COMPILER_PATH")
@@ -79,8 +79,9 @@ def _link(command: Command, settings: Settings) -> Outcome | None:
 def _offered(command: Command) -> list[list[str]]:
     """The libraries in each folder that is searched: a new one can hide the one that was read."""
     exact = [name[1:] for name in command.values("-l") if name.startswith(":")]
+    last = [word[len("-Wl,-L") :] for word in command.arguments if word.startswith("-Wl,-L")]
     offered = []
-    for folder in filter(os.path.isdir, [*command.values("-L"), *os.environ.get("LIBRARY_PATH", "").split(":")]):
+    for folder in filter(os.path.isdir, [*command.values("-L"), *last, *os.environ.get("LIBRARY_PATH", "").split(":")]):
         names = [*exact, *sorted(name for name in os.listdir(folder) if name.startswith("lib"))]
         offered.append([name for name in names if os.path.isfile(os.path.join(folder, name))])
     return offered

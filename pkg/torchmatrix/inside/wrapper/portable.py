@@ -93,11 +93,34 @@ def _anchor(command: Command, settings: Settings) -> str:
     return path
 
 
+def _take_machine_folders(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The arguments without the library folders whose glibc would hide the sysroot's, and those folders.
+
+    Debian's and Ubuntu's Python name such a folder in every link.
+    """
+    kept: list[str] = []
+    taken = []
+    for before, word in zip(["", *arguments], arguments):
+        folder = word if before == "-L" else word[2:] if word.startswith("-L") and before != "-Xlinker" else ""
+        if folder and os.path.exists(f"{folder}/libc.so.6"):
+            taken.append(folder)
+            if before == "-L":
+                kept.pop()
+        else:
+            kept.append(word)
+    return kept, taken
+
+
 def _for_link(arguments: list[str], settings: Settings) -> list[str]:
     layout = settings.layout
-    last = [f"-L{layout.cuda_home}/lib64/stubs"]
+    arguments, machines = _take_machine_folders(arguments)
     if settings.policy.system_libraries:
-        last += [f"-L{layout.sysroot}/usr/lib64", "-L/usr/lib/x86_64-linux-gnu"]
+        machines.append("/usr/lib/x86_64-linux-gnu")
+    # Naming the sysroot puts it before LIBRARY_PATH too. gcc hands on a -Wl,-L after all the folders of its own.
+    last = [f"-L{layout.cuda_home}/lib64/stubs", f"-L{layout.sysroot}/usr/lib64"]
+    last += [f"-Wl,-L{folder}" for folder in dict.fromkeys(machines)]
+    # From glibc 2.34, threads need no flag, so projects and Pythons leave it out. The sysroot's glibc needs it.
+    last.append("-pthread")
     if "-shared" not in arguments:
         # torch's libraries need a newer glibc than the sysroot's, and find it when the program runs.
         return [*arguments, *last, "-Wl,--allow-shlib-undefined"]
