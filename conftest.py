@@ -16,8 +16,9 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("TORCHMATRIX_")]:
         if name not in ("TORCHMATRIX_CACHE", "TORCHMATRIX_CONDA_CHANNEL"):
             del os.environ[name]
-    # No test asks a public registry or PyTorch's own index for anything.
-    os.environ.update(TORCHMATRIX_ENGINE="local", TORCHMATRIX_PULL="never", TORCHMATRIX_TORCH_INDEX="none")
+    # No test asks a public registry, PyTorch's own index or NVIDIA's server for anything.
+    os.environ.update(TORCHMATRIX_ENGINE="local", TORCHMATRIX_PULL="never")
+    os.environ.update(TORCHMATRIX_TORCH_INDEX="none", TORCHMATRIX_CUDA_REDIST="none")
     # A job started with & ignores Ctrl-C, and so would the builds that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -10,12 +10,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 TORCH_INDEX = "https://download.pytorch.org/whl"
+CUDA_REDIST = "https://developer.download.nvidia.com/compute/cuda/redist"
 
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy")
 _SETTINGS = (
     *_PROXIES,
     "TORCHMATRIX_CONDA_CHANNEL",
     "TORCHMATRIX_TORCH_INDEX",
+    "TORCHMATRIX_CUDA_REDIST",
     "UV_DEFAULT_INDEX",
     "UV_INDEX_URL",
     "PIP_INDEX_URL",
@@ -31,6 +33,12 @@ def torch_index() -> str | None:
     """Where the torch builds that PyPI lacks come from. None when it is switched off."""
     index = os.environ.get("TORCHMATRIX_TORCH_INDEX") or TORCH_INDEX
     return None if index.lower() == "none" else index.rstrip("/")
+
+
+def cuda_redist() -> str | None:
+    """Where NVIDIA's redistributable archives come from. None when it is switched off."""
+    address = os.environ.get("TORCHMATRIX_CUDA_REDIST") or CUDA_REDIST
+    return None if address.lower() == "none" else address.rstrip("/")
 
 
 def pypi_mirror() -> str | None:

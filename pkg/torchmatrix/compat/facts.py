@@ -18,6 +18,8 @@ class Toolkit:
     cxx_max: int
     driver: str
     driver_same_major: str | None
+    redist: str | None
+    """The release of NVIDIA's redistributable archives to take it from, where conda-forge does not have it."""
     archs: tuple[Arch, ...]
 
 
@@ -72,6 +74,7 @@ def toolkits() -> Mapping[str, Toolkit]:
             int(row["cxx_max"]),
             row["driver"],
             row["driver_same_major"] or None,
+            row["redist"] or None,
             _code(row["archs"]).sass,
         )
         for row in _rows("toolkits")

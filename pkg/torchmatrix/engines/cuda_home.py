@@ -9,19 +9,25 @@ from pathlib import Path
 from torchmatrix import process
 
 
-def link_cuda_home(home: Path, conda: Path, site_packages: Sequence[Path]) -> None:
-    """nvcc and the runtime come from conda-forge; cuBLAS and its relatives from the wheels that torch brought."""
-    target = conda / "targets/x86_64-linux"
+def brings_libraries(site_packages: Sequence[Path]) -> bool:
+    """Whether torch came with the headers of cuBLAS and its relatives. PyPI's does; conda's and older ones do not."""
+    return any(header for site in site_packages for header in site.glob("nvidia/*/include/cublas_v2.h"))
+
+
+def link_cuda_home(home: Path, toolkit: Path, site_packages: Sequence[Path]) -> None:
+    """nvcc and the runtime come from the toolkit; cuBLAS and its relatives from the wheels that torch brought."""
+    # conda-forge keeps headers and libraries under targets/, and NVIDIA's archives have them at the top.
+    target = next(filter(Path.is_dir, [toolkit / "targets/x86_64-linux", toolkit]))
     libraries = sorted(folder for site in site_packages for folder in site.glob("nvidia/*/"))
-    _merge(home / "bin", [conda / "bin"])
+    _merge(home / "bin", [toolkit / "bin"])
     _merge(home / "include", [target / "include", *(folder / "include" for folder in libraries)])
-    _merge(home / "lib64", [target / "lib", *(folder / "lib" for folder in libraries)])
+    _merge(home / "lib64", [target / "lib", target / "lib64", *(folder / "lib" for folder in libraries)])
     for versioned in sorted((home / "lib64").glob("lib*.so.*")):
         for_linking = versioned.with_name(versioned.name.partition(".so")[0] + ".so")
         if not for_linking.is_symlink():
             for_linking.symlink_to(versioned.name)
     (home / "lib").symlink_to("lib64")
-    (home / "nvvm").symlink_to(conda / "nvvm")
+    (home / "nvvm").symlink_to(toolkit / "nvvm")
 
 
 def installed_toolkit(cuda: str) -> Path | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from torchmatrix import network, process
 from torchmatrix.cache import cache_folder, cache_root, cached_folder, scratch_folder
-from torchmatrix.engines.cuda_home import installed_toolkit, link_cuda_home
+from torchmatrix.engines.cuda_home import brings_libraries, installed_toolkit, link_cuda_home
 from torchmatrix.engines.disk import shortage
 from torchmatrix.engines.protocol import Access, Base, Workspace
 from torchmatrix.errors import MachineLacks
@@ -21,7 +21,8 @@ from torchmatrix.inside.resources import Resources, usable_resources
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.packages.conda import conda_prefix
 from torchmatrix.packages.pypi import make_venv
-from torchmatrix.packages.recipe import PypiRequest, Recipe
+from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe, Request
+from torchmatrix.packages.redist import redist_toolkit
 from torchmatrix.process import Finished, Log
 from torchmatrix.storage import fingerprint
 
@@ -42,12 +43,9 @@ class LocalEngine:
 
     def parts(self, recipe: Recipe) -> list[str]:
         check_machine()
-        cuda = recipe.combination.cuda
-        own_toolkit = "cuda" not in recipe.requests
-        if own_toolkit and installed_toolkit(cuda) is None:
-            raise no_toolkit(cuda)
+        toolchain = toolchain_parts(recipe.requests, recipe.combination.cuda)
         _check_apt(recipe.apt)
-        return ["compilers", "libstdcxx", "utilities", "python", "tools", "torch", *([] if own_toolkit else ["cuda"])]
+        return [*toolchain, "python", "tools", "torch"]
 
     def prepare(self, recipe: Recipe, log: Log) -> "LocalEnvironment":
         pins, torch = recipe.pins, recipe.requests["torch"]
@@ -69,19 +67,33 @@ class LocalEngine:
         return around(venv / "bin/python", sites, recipe.combination.cuda, pins, log)
 
 
+def toolchain_parts(requests: Mapping[str, Request], cuda: str) -> list[str]:
+    """Below CUDA 12, a toolkit that is installed comes before a download."""
+    parts = ["compilers", "libstdcxx", "utilities"]
+    if not isinstance(requests.get("cuda"), CondaRequest) and installed_toolkit(cuda):
+        return parts
+    if "cuda" not in requests:
+        raise _no_toolkit(cuda)
+    return [*parts, "cuda"]
+
+
 def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pins], log: Log) -> "LocalEnvironment":
     """The toolchain for an interpreter that has torch."""
-    if "cuda" in pins:
-        conda = conda_prefix("cuda", pins["cuda"], log)
-        libraries = sorted(str(path) for site in sites for path in site.glob("nvidia*"))
-        name = f"cuda-home-{fingerprint([str(conda), libraries])[:10]}"
-        cuda_home = cached_folder("environments", name, lambda folder: link_cuda_home(folder, conda, sites))
-    elif (toolkit := installed_toolkit(cuda)) is not None:
-        cuda_home = toolkit
-    else:
-        raise no_toolkit(cuda)
+    cuda_home = _linked_cuda_home(pins["cuda"], sites, log) if "cuda" in pins else installed_toolkit(cuda)
+    if cuda_home is None:
+        raise _no_toolkit(cuda)
     prefixes = {part: str(conda_prefix(part, pins[part], log)) for part in ("compilers", "libstdcxx", "utilities")}
     return LocalEnvironment(Layout(python=str(python), cuda_home=str(cuda_home), **prefixes))
+
+
+def _linked_cuda_home(pins: Pins, sites: Sequence[Path], log: Log) -> Path:
+    if any(file.startswith("cuda_nvcc-") for file in pins):
+        toolkit = redist_toolkit(pins, log, libraries=not brings_libraries(sites))
+    else:
+        toolkit = conda_prefix("cuda", pins, log)
+    libraries = sorted(str(path) for site in sites for path in site.glob("nvidia*"))
+    name = f"cuda-home-{fingerprint([str(toolkit), libraries])[:10]}"
+    return cached_folder("environments", name, lambda folder: link_cuda_home(folder, toolkit, sites))
 
 
 def check_machine() -> None:
@@ -94,9 +106,9 @@ def check_machine() -> None:
         raise MachineLacks(cause, "Set TORCHMATRIX_CACHE to a plainer path. The project's own path may hold anything.")
 
 
-def no_toolkit(cuda: str) -> MachineLacks:
-    cause = f"conda-forge has no nvcc {cuda} for the local engine, and no toolkit {cuda} is installed"
-    return MachineLacks(cause, f"Use Docker or Podman, or install it in /usr/local/cuda-{cuda}.")
+def _no_toolkit(cuda: str) -> MachineLacks:
+    cause = f"no toolkit {cuda} is installed, and the local engine can download nvcc only from 11.4 on"
+    return MachineLacks(cause, f"Use Docker or Podman, or install CUDA {cuda} anywhere and set CUDA_HOME.")
 
 
 def _check_apt(packages: Sequence[str]) -> None:

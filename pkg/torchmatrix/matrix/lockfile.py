@@ -16,6 +16,10 @@ Hashes = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}( [0-9a-f]{64})
 Pins = dict[PackageName, Hashes]
 """For each package, the SHA-256 of each file that may stand for it."""
 
+CHANGED_HASH_FIX = (
+    "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
+)
+
 
 class PackageSet(Record):
     request: list[str]

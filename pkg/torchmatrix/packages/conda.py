@@ -8,7 +8,7 @@ from pathlib import Path
 from torchmatrix import network, process
 from torchmatrix.cache import cache_folder, cached_folder, scratch_folder
 from torchmatrix.errors import CheckFailed, MachineLacks
-from torchmatrix.matrix.lockfile import Pins
+from torchmatrix.matrix.lockfile import CHANGED_HASH_FIX, Pins
 from torchmatrix.packages.recipe import CondaRequest
 from torchmatrix.process import Log
 from torchmatrix.storage import fingerprint
@@ -34,10 +34,7 @@ def conda_prefix(part: str, pins: Pins, log: Log) -> Path:
         log(f"installing {part}: {len(pins)} packages from conda-forge")
         finished = _rattler({"prefix": str(prefix), "pins": pins}, log)
         if finished.code and "hash mismatch" in finished.tail.lower():
-            fix = (
-                "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
-            )
-            raise CheckFailed(f"a package of {part} does not have its pinned hash: {finished.tail}", fix)
+            raise CheckFailed(f"a package of {part} does not have its pinned hash: {finished.tail}", CHANGED_HASH_FIX)
         if finished.code:
             raise MachineLacks(f"cannot install {part}: {finished.tail}", _ADVICE)
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from torchmatrix import network
 from torchmatrix.cache import cached_folder
 from torchmatrix.errors import BadInput
 from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins, read_lock
-from torchmatrix.packages.recipe import CondaRequest, Recipe, Request, set_name
+from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe, RedistRequest, Request, set_name
 from torchmatrix.storage import fingerprint
 from torchmatrix.stored import Record, read_record, write_record
 
@@ -58,8 +59,10 @@ def remembered_pins(request: Request, others: Mapping[str, Pins]) -> Pins:
     def fill(folder: Path) -> None:
         write_record(folder / "pins.json", _Remembered(packages=resolve(request, {}, others)))
 
-    agreed = None if isinstance(request, CondaRequest) or not request.agrees_with else others["tools"]
-    name = fingerprint([request.lines, agreed])[:20]
+    agreed = others["tools"] if isinstance(request, PypiRequest) and request.agrees_with else None
+    # A manifest's hashes are remembered only for the server that gave them.
+    server = [network.cuda_redist()] if isinstance(request, RedistRequest) else []
+    name = fingerprint([request.lines, agreed, *server])[:20]
     folder = cached_folder("resolved", name, fill)
     try:
         return read_record(folder / "pins.json", _Remembered, "").packages
@@ -71,7 +74,10 @@ def remembered_pins(request: Request, others: Mapping[str, Pins]) -> Pins:
 def resolve(request: Request, preferred: Pins, others: Mapping[str, Pins]) -> Pins:
     from torchmatrix.packages.conda import resolve_conda
     from torchmatrix.packages.pypi import resolve_pypi
+    from torchmatrix.packages.redist import resolve_redist
 
+    if isinstance(request, RedistRequest):
+        return resolve_redist(request)
     if isinstance(request, CondaRequest):
         return resolve_conda(request, preferred)
     return resolve_pypi(request, preferred, others["tools"] if request.agrees_with else {})

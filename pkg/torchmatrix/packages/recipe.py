@@ -5,7 +5,7 @@
 | compilers | conda-forge | gcc, binutils, a glibc 2.17 sysroot, ninja, and ccache for a plain `docker run` |
 | libstdcxx | conda-forge | gcc 7's libstdc++, which binaries are linked against |
 | utilities | conda-forge | make and git, for machines and images that lack them |
-| cuda | conda-forge | nvcc and the runtime, for the local engine |
+| cuda | conda-forge, or NVIDIA's archives for 11.4 to 11.8 | nvcc and the runtime, for the local engine |
 | python | conda-forge | for the local engine, and for an image that has another Python or torch |
 | torch | PyPI or PyTorch's index | likewise |
 | tools | PyPI | setuptools, and what the project needs to build and to test |
@@ -52,7 +52,22 @@ class PypiRequest:
         return [target, *self.specs]
 
 
-Request = CondaRequest | PypiRequest
+@dataclass(frozen=True)
+class RedistRequest:
+    """Components of NVIDIA's redistributable archives, like cuda_nvcc."""
+
+    release: str
+    specs: tuple[str, ...]
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"# redistrib_{self.release}.json", *self.specs]
+
+
+Request = CondaRequest | PypiRequest | RedistRequest
+
+REDIST_LIBRARIES = ("libcublas", "libcurand", "libcusolver", "libcusparse")
+"""torch's headers include theirs. They are pinned always, and downloaded only for a torch that did not bring them."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +117,11 @@ def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[
         extras = ["cuda-cuobjdump", "cuda-driver-dev", "cuda-profiler-api"] if cuda != "12.0" else []
         extras += ["libcublas-dev", "libcusolver-dev", "libcusparse-dev", "libcurand-dev"] if libraries else []
         requests["cuda"] = cuda_request(cuda, "cuda-nvcc-impl", "cuda-cudart-dev", *extras)
+    elif (toolkit := facts.toolkits().get(cuda)) and toolkit.redist:
+        # Before 11.8, cuda_profiler_api.h came with nvprof.
+        profiler = "cuda_profiler_api" if order(cuda) >= (11, 8) else "cuda_nvprof"
+        components = ("cuda_nvcc", "cuda_cudart", "cuda_cccl", "cuda_cuobjdump", profiler, *REDIST_LIBRARIES)
+        requests["cuda"] = RedistRequest(toolkit.redist, components)
     return requests
 
 

@@ -107,7 +107,7 @@ def _combination_lines(survey: Survey, warnings: list[str]) -> list[str]:
     # Only what PyPI has can be built for without PyTorch's own index.
     cudas = [cuda for release, cuda in pairs if release == torch]
     cuda = max(cudas, key=lambda cuda: (facts.builds()[torch, cuda].on_pypi, order(cuda)))
-    if order(cuda) < (12,):
+    if order(cuda) < (12,) and not facts.toolkits()[cuda].redist:
         warnings.append(f"torch {torch} takes CUDA {cuda}, which needs Docker, Podman or that toolkit installed")
     ampere = survey.needs_ampere()
     archs = [name for name in _ARCHS[bool(ampere) :] if obstacle(Arch.parse(name), cuda, torch) is None]

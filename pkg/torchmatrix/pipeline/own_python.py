@@ -10,7 +10,7 @@ from torchmatrix.compat.arch import GpuCode, names
 from torchmatrix.compat.compilers import choose_gcc
 from torchmatrix.compat.targets import choose_targets, default_wish, nearest_possible
 from torchmatrix.engines import local
-from torchmatrix.engines.cuda_home import installed_toolkit
+from torchmatrix.engines.cuda_home import brings_libraries, installed_toolkit
 from torchmatrix.engines.extended import Extended
 from torchmatrix.engines.interpreter import Interpreter
 from torchmatrix.errors import BadInput, MachineLacks
@@ -46,14 +46,12 @@ def toolchain_around(
     """`needs` are the build requirements of the wheels to be made; a shell has none. Nothing is installed there."""
     local.check_machine()
     sites = list(map(Path, dict.fromkeys(filter(None, [*interpreter.sites, interpreter.torch_site]))))
-    requests = toolchain_requests(
-        combination.cuda, combination.gcc, libraries=not any(_has_cublas(site) for site in sites)
-    )
+    requests = toolchain_requests(combination.cuda, combination.gcc, libraries=not brings_libraries(sites))
     pins = {}
     with task.stage("environment"):
-        for part, request in requests.items():
+        for part in local.toolchain_parts(requests, combination.cuda):
             try:
-                pins[part] = remembered_pins(request, {})
+                pins[part] = remembered_pins(requests[part], {})
             except MachineLacks:
                 if part != "cuda" or installed_toolkit(combination.cuda) is None:
                     raise
@@ -74,11 +72,6 @@ def toolchain_around(
         environment, {name: value for name, value in variables.items() if value}, tools and tools / "bin"
     )
     return Prepared(extended, pins, list(pins))
-
-
-def _has_cublas(site: Path) -> bool:
-    """pip's torch brings the headers that torch's own include; conda's does not."""
-    return any(site.glob("nvidia/*/include/cublas_v2.h"))
 
 
 def _possible(wish: GpuCode, cuda: str, torch: str, *, is_named: bool) -> GpuCode:

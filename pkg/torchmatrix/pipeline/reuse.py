@@ -25,7 +25,7 @@ def with_inputs(wanted: Order, recipe: Recipe) -> Order:
         [wanted.package, scm_version(wanted.source, wanted.package), wanted.settings.model_dump()],
         [combination.label, combination.code, combination.archs_are_named, combination.gcc],
         [combination.image.name, recipe.digest],
-        [recipe.pins.get(part) for part in ("compilers", "libstdcxx", "cuda")],
+        [recipe.pins.get(part) for part in ("compilers", "libstdcxx", "utilities", "cuda")],
     ]
     own = [{part: request.lines for part, request in recipe.requests.items()}, recipe.pins]
     return replace(wanted, inputs=fingerprint([shared, own]), inputs_but_python=fingerprint(shared))
