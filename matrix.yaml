@@ -17,4 +17,4 @@ default: [cu124-torch2.6.0]
 test:
   command: pytest tests/ops
   requires: [pytest]
-  sources: [tests/ops]
+  sources: [tests/ops, tests/stored/1/modules]

@@ -19,7 +19,7 @@ python -m pip install -q torch==1.9.0 numpy pytest setuptools==61.0.0 wheel
 # From a copy, so that no object file from another toolchain is reused.
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
-git -C "$root" ls-files -co --exclude-standard csrc pkg/ops tests/ops | tar -C "$root" -cT - | tar -C "$copy" -x
+git -C "$root" ls-files -co --exclude-standard csrc pkg/ops tests/ops tests/stored | tar -C "$root" -cT - | tar -C "$copy" -x
 python -m pip install --no-build-isolation --no-deps --force-reinstall "$copy/pkg/ops"
 (cd "$copy" && python -m pytest -q tests/ops)
 
