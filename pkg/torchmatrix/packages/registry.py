@@ -7,7 +7,9 @@ import re
 import subprocess
 from base64 import b64encode
 from contextlib import suppress
+from http.client import HTTPResponse
 from pathlib import Path
+from typing import cast
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 
@@ -36,42 +38,69 @@ def image_digest(reference: str) -> str:
     server = "registry-1.docker.io" if host == "docker.io" else host
     for scheme in schemes:
         try:
-            manifest = _manifest(f"{scheme}://{server}/v2/{repository}/manifests/{tag or 'latest'}", host)
+            return _digest(f"{scheme}://{server}/v2/{repository}/manifests/{tag or 'latest'}", f"{host}/{repository}")
         except (OSError, ValueError, KeyError) as error:
             reason, answered = getattr(error, "reason", error), isinstance(error, HTTPError)
-        else:
-            return "sha256:" + hashlib.sha256(manifest).hexdigest()
     if not answered:
         raise RegistryUnreachable(redact(f"cannot reach {host}: {reason}"), "Check the network, or set `registry`.")
-    raise MachineLacks(f"cannot get the digest of {reference}: {reason}", "Check the name, and `docker login`.")
+    fix = "Check the name, and `docker login` or `podman login`."
+    raise MachineLacks(f"cannot get the digest of {reference}: {reason}", fix)
 
 
-def _manifest(url: str, host: str) -> bytes:
+def _digest(url: str, name: str) -> str:
+    """Docker Hub counts a GET of a manifest as a pull, and a HEAD as none."""
+    headers = {"Accept": _MANIFESTS}
     try:
-        with open_url(url, {"Accept": _MANIFESTS}) as response:
-            return response.read()
+        response = open_url(url, headers, method="HEAD")
     except HTTPError as error:
         if error.code != 401:
             raise
-        challenge = error.headers.get("WWW-Authenticate", "")
-    headers = _login(host)
-    if challenge.lower().startswith("bearer"):
-        fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-        with open_url(f"{fields.pop('realm')}?{urlencode(fields)}", headers) as response:
-            answer = json.load(response)
-        headers = {"Authorization": f"Bearer {answer.get('token') or answer['access_token']}"}
-    with open_url(url, {"Accept": _MANIFESTS, **headers}) as response:
-        return response.read()
+        headers |= _authorization(error.headers.get("WWW-Authenticate", ""), name)
+        response = open_url(url, headers, method="HEAD")
+    with response:
+        digest = cast(HTTPResponse, response).headers.get("Docker-Content-Digest", "")
+    if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
+        return digest
+    # Older registries may leave that header out.
+    with open_url(url, headers) as response:
+        return "sha256:" + hashlib.sha256(response.read()).hexdigest()
 
 
-def _login(host: str) -> dict[str, str]:
-    """What `docker login` stored for this registry, in its file or with a credential helper."""
-    key = "https://index.docker.io/v1/" if host == "docker.io" else host
+def _authorization(challenge: str, name: str) -> dict[str, str]:
+    login = next(filter(None, (_stored_login(file, name) for file in _login_files())), None)
+    headers = {"Authorization": f"Basic {login}"} if login else {}
+    if not challenge.lower().startswith("bearer"):
+        return headers
+    fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+    with open_url(f"{fields.pop('realm')}?{urlencode(fields)}", headers) as response:
+        answer = json.load(response)
+    return {"Authorization": f"Bearer {answer.get('token') or answer['access_token']}"}
+
+
+def _login_files() -> list[Path]:
+    """Where `docker login` and `podman login` write."""
+    variable, home = os.environ.get, Path.home()
+    runtime = variable("XDG_RUNTIME_DIR")
+    podmans = f"{runtime}/containers/auth.json" if runtime else f"/run/containers/{os.getuid()}/auth.json"
+    return [
+        Path(variable("DOCKER_CONFIG") or home / ".docker", "config.json"),
+        Path(variable("REGISTRY_AUTH_FILE") or podmans),
+        Path(variable("XDG_CONFIG_HOME") or home / ".config", "containers/auth.json"),
+    ]
+
+
+def _stored_login(file: Path, name: str) -> str | None:
+    """In Base64, from the file or from its credential helper. Podman's can be for a part of a registry."""
+    parts = name.split("/")
+    server = "https://index.docker.io/v1/" if parts[0] == "docker.io" else parts[0]
+    keys = [*("/".join(parts[:length]) for length in range(len(parts), 0, -1)), server]
     with suppress(OSError, ValueError, KeyError, subprocess.SubprocessError):
-        config = json.loads(Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json").read_text())
-        if helper := config.get("credHelpers", {}).get(key) or config.get("credsStore"):
+        config = json.loads(file.read_bytes())
+        helpers, logins = config.get("credHelpers", {}), config.get("auths", {})
+        key = next((key for key in keys if key in helpers or key in logins), server)
+        if helper := helpers.get(key) or config.get("credsStore"):
             output = subprocess.run([f"docker-credential-{helper}", "get"], input=key.encode(), capture_output=True)
             stored = json.loads(output.stdout)
-            return {"Authorization": "Basic " + b64encode(f"{stored['Username']}:{stored['Secret']}".encode()).decode()}
-        return {"Authorization": f"Basic {config['auths'][key]['auth']}"}
-    return {}
+            return b64encode(f"{stored['Username']}:{stored['Secret']}".encode()).decode()
+        return str(logins[key]["auth"])
+    return None
