@@ -1,6 +1,7 @@
 """The Docker and Podman engines. Files are copied, not mounted, so the daemon may be on another machine."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from torchmatrix.process import Finished, Log
 _WORK = "/tmp/torchmatrix"
 # The image sets this for a plain `docker run`. Here it would lead torch past the compiler wrapper.
 _OWN = ("env", "-u", "PYTORCH_NVCC")
+_TOOLKIT_FIX = "A container needs the NVIDIA Container Toolkit, and with Podman `nvidia-ctk cdi generate` too."
 _LAYOUT = Layout(
     python="/opt/torchmatrix/venv/bin/python",
     compilers="/opt/torchmatrix/compilers",
@@ -67,11 +69,26 @@ class ContainerEnvironment:
         return self.image.base
 
     @cached_property
-    def passes_gpus(self) -> bool:
+    def _gpu_trial(self) -> Finished:
         """Asking for GPUs that the engine cannot give is an error, so it is tried first."""
-        return (
-            self.client.run("run", "--rm", "--network=none", *self.client.gpu_flags, self.image.tag, "true").code == 0
-        )
+        return self.client.run("run", "--rm", "--network=none", *self.client.gpu_flags, self.image.tag, "true")
+
+    @property
+    def old_driver(self) -> str | None:
+        """What to tell the user if NVIDIA's runtime refused the image over its NVIDIA_REQUIRE_CUDA."""
+        if wanted := re.search(r"unsatisfied condition: cuda ?>= ?([0-9]+\.[0-9]+)", self._gpu_trial.tail):
+            return (
+                f"The NVIDIA driver is too old: this image asks for one for CUDA {wanted[1]}. "
+                "Update the driver, or choose a combination with an older CUDA."
+            )
+        return None
+
+    @property
+    def gpu_advice(self) -> str:
+        """Why a container may have no GPU, and what to do about it."""
+        lines = [line for line in self._gpu_trial.tail.splitlines() if line.strip() and "--help" not in line]
+        said = f"{self.engine} said: {lines[-1].rstrip('.')}. " if self._gpu_trial.code and lines else ""
+        return self.old_driver or said + _TOOLKIT_FIX
 
     @contextmanager
     def workspace(self, access: Access) -> Iterator[Workspace]:
@@ -109,7 +126,7 @@ class ContainerEnvironment:
         flags = [f"--network={chosen}"] if chosen else []
         if access.gpus:
             # DataLoader workers and NCCL outgrow the default 64 MB.
-            flags += ["--shm-size=2g", *(self.client.gpu_flags if self.passes_gpus else [])]
+            flags += ["--shm-size=2g", *(self.client.gpu_flags if self._gpu_trial.code == 0 else [])]
         if access.mount:
             if self.client.is_remote:
                 raise MachineLacks("a shell mounts this folder, which a remote daemon cannot see", "Use a local one.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.compat.arch import GpuCode
+from torchmatrix.engines.container import ContainerEnvironment
 from torchmatrix.engines.interpreter import probe_interpreter
 from torchmatrix.engines.protocol import Access, Environment
 from torchmatrix.engines.steps import open_steps
@@ -44,6 +45,8 @@ def combination_shell(
 ) -> Shell:
     with open_task(combination.id, reporter) as task:
         environment = environments.prepare(project.recipe(combination), task).environment
+        if isinstance(environment, ContainerEnvironment) and environment.old_driver:
+            task.warn(f"this shell has no GPU. {environment.old_driver}")
     reporter.done(combination.id, "ready")
     return Shell(environment, combination, project.matrix.settings.build, reporter)
 

@@ -18,7 +18,7 @@ from torchmatrix.pipeline.finished import finished_wheels
 from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.project import Project
 from torchmatrix.pipeline.results import TestResult
-from torchmatrix.pipeline.testbed import TOOLKIT_FIX, Testbed, Testbeds
+from torchmatrix.pipeline.testbed import Testbed, Testbeds
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.pipeline.variants import NoVariant, Variants, variant_archs
 from torchmatrix.pipeline.verdict import code_taken, record_outcome
@@ -144,8 +144,8 @@ class TestRun:
         if flag and not testbed.machine["gpus"]:
             engine = testbed.steps.environment.engine
             fix = "Run this where `nvidia-smi` works, or take the tests there with --bundle."
-            fix += "" if engine == "local" else f" {TOOLKIT_FIX}"
-            raise MachineLacks(f"{flag} was given, and the {engine} engine has no GPU", fix)
+            cause = f"{flag} was given, and the {engine} engine has no GPU"
+            raise MachineLacks(cause, f"{testbed.gpu_advice} {fix}".lstrip())
 
     def _run(self, trial: Trial, job: dict[str, Any], testbed: Testbed, task: Task) -> Outcome:
         steps, start = testbed.steps, task.log_file.stat().st_size if trial.variant else 0

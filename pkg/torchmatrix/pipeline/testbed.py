@@ -11,6 +11,7 @@ from typing import Any
 
 from torchmatrix import process
 from torchmatrix.engines.choice import Choice
+from torchmatrix.engines.container import ContainerEnvironment
 from torchmatrix.engines.interpreter import ask
 from torchmatrix.engines.local import LocalEngine
 from torchmatrix.engines.protocol import Access
@@ -23,14 +24,18 @@ from torchmatrix.packages.recipe import Recipe, cuda_request
 from torchmatrix.pipeline.environments import Environments, Prepared
 from torchmatrix.pipeline.progress import Reporter, Task
 
-TOOLKIT_FIX = "A container needs the NVIDIA Container Toolkit, and with Podman `nvidia-ctk cdi generate` too."
-
 
 @dataclass(frozen=True)
 class Testbed:
     steps: Steps
     machine: dict[str, Any]
     """Its GPUs and driver."""
+
+    @property
+    def gpu_advice(self) -> str:
+        """Why a container has no GPU, and what to do. It is empty for the local engine."""
+        environment = self.steps.environment
+        return environment.gpu_advice if isinstance(environment, ContainerEnvironment) else ""
 
     def sanitizer(self, cuda: str, task: Task) -> str:
         if self.steps.environment.engine == "local":
@@ -69,10 +74,10 @@ class Testbeds:
                 return
             cause = f"this machine has a GPU, but {engine} cannot pass it into a container"
             if not self._local_may_serve(recipe):
-                task.warn(f"{cause}, so GPU tests will be skipped. {TOOLKIT_FIX}")
+                task.warn(f"{cause}, so GPU tests will be skipped. {testbed.gpu_advice}")
                 yield testbed
                 return
-        task.warn(f"{cause}; testing with the local engine instead. {TOOLKIT_FIX}")
+        task.warn(f"{cause}; testing with the local engine instead. {testbed.gpu_advice}")
         with _testbed(self._local.prepare(recipe, task), task) as testbed:
             yield testbed
 
