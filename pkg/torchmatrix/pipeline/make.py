@@ -28,6 +28,7 @@ from torchmatrix.wheels.audit import Audit, audit_wheel
 from torchmatrix.wheels.gate import gate_problems, gate_warnings
 from torchmatrix.wheels.label import Label, label_wheel
 from torchmatrix.wheels.linkage import linkage_problems, unloaded
+from torchmatrix.wheels.supplied import supply_warnings
 from torchmatrix.wheels.wheel import unpacked
 
 
@@ -146,6 +147,8 @@ def _audit(
     if problems:
         raise CheckFailed("the wheel failed its audit:" + "".join(f"\n- {problem}" for problem in problems))
     warnings = [*gate_warnings(audit, seen, order.combination.code), *unloaded(torch)]
+    needed = [name for binary in audit.binaries for name in binary.needed]
+    warnings += supply_warnings(needed, order.combination.torch, order.combination.cuda)
     if not compiled["nvcc"].startswith(f"{order.combination.cuda}."):
         warnings.append(f"nvcc {compiled['nvcc']} compiled this wheel, and its torch has CUDA {order.combination.cuda}")
     for warning in warnings:

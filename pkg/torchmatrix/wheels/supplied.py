@@ -1,6 +1,9 @@
 """The libraries that come with torch or the driver. A wheel may need them, and must not bundle them."""
 
 import re
+from collections.abc import Iterable, Iterator
+
+from torchmatrix.compat.versions import order
 
 _TORCH = re.compile(r"lib(torch(_(cpu|cuda\w*|python|global_deps|nvshmem))?|c10(_cuda)?|caffe2\w*|shm)")
 _DRIVER = ("libcuda", "libnvidia-ml")
@@ -38,6 +41,23 @@ def supplying_folder(file_name: str, cuda: str) -> str | None:
         major = int(cuda.partition(".")[0])
         return f"nvidia/cu{major}/lib" if major >= 13 else f"nvidia/{_CUDA[stem]}/lib"
     return _APART.get(stem)
+
+
+def supply_warnings(needed: Iterable[str], torch: str, cuda: str) -> Iterator[str]:
+    """Before 2.2, PyTorch's own wheels hold a few of NVIDIA's libraries, and have the others linked in statically.
+
+    Those few have a hash in their file names but keep their sonames, so they serve once torch has been imported.
+    """
+    if order(torch) >= (2, 2):
+        return
+    held = {"libcudart", "libgomp", "libnvToolsExt", "libnvrtc"}
+    if order(torch) >= (1, 12):
+        held |= {"libcublas", "libcublasLt", *(["libcudnn"] if order(cuda) >= (11, 0) else [])}
+    if lacking := sorted({name for name in needed if _stem(name) in (_CUDA.keys() | _APART.keys()) - held}):
+        yield (
+            f"the wheel needs {', '.join(lacking)}, which not every pip install of torch {torch} brings: "
+            "link it statically, or tell users to install it"
+        )
 
 
 def _stem(file_name: str) -> str:
