@@ -121,6 +121,15 @@ RUN --mount=type=secret,id=mirrors --mount=type=secret,id=ca . /opt/torchmatrix/
  && mkdir -p "$headers/x86_64-linux-gnu" && ln -s /usr/include/x86_64-linux-gnu/python3.12 "$headers/x86_64-linux-gnu/" \
  && chmod -R a+rwX /opt/torchmatrix/venv && rm -rf /tmp/* /tmp/.cache
 
+# The toolchain does not search /usr, so the toolkit gets links to NVIDIA's libraries there, and in torch's wheels.
+RUN wheels=$(/opt/torchmatrix/venv/bin/python -B -c 'from importlib.util import find_spec; print(find_spec("torch").origin)') \
+ && wheels=${wheels%/torch*}/nvidia system=/usr/lib/x86_64-linux-gnu && mkdir -p "$CUDA_HOME/include" "$CUDA_HOME/lib64" \
+ && link() { [ ! -e "$1" ] || [ -e "$CUDA_HOME/$2" ] || ln -sf "$1" "$CUDA_HOME/$2"; } \
+ && for file in "$wheels"/*/include/[!_]* /usr/include/cublas*.h /usr/include/cudnn*.h /usr/include/nccl*.h /usr/include/nvblas*.h; do \
+      link "$file" "include/${file##*/}"; done \
+ && for file in "$wheels"/*/lib/lib*.so* "$system"/libcublas* "$system"/libcudnn* "$system"/libnccl* "$system"/libnvblas*; do \
+      name=${file##*/}; case $name in *.so.*) name=${name%%.so.*}.so ;; esac; link "$file" "lib64/$name"; done
+
 # pip builds in a new folder each time, and `nvcc -E` shows one arch alone, so ccache is to go by the source files.
 ENV PATH=/opt/torchmatrix/venv/bin:/opt/torchmatrix/compilers/bin:/usr/local/cuda/bin:${PATH}:/opt/torchmatrix/utilities/bin \
     CC=gcc CXX=g++ PYTORCH_NVCC="ccache /usr/local/cuda/bin/nvcc" CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 \

@@ -15,6 +15,7 @@ from typing import Any
 
 from .fast.store import key_of
 from .layout import LAUNCHER, Layout
+from .nvidia_libraries import link_nvidia_libraries
 from .resources import usable_resources
 from .wrapper.settings import Policy, Settings
 
@@ -55,6 +56,7 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     _cuda_home(folder / "cuda", settings)
     _old_libstdcxx(folder / "lib", layout)
     _python_headers(folder / "include")
+    link_nvidia_libraries(folder / "include", folder / "nvidia", Path(layout.cuda_home))
     if settings.policy.system_libraries:
         # libstdc++ would find the machine's own, and with it a symbol of glibc 2.32.
         (folder / "include/sys").mkdir()

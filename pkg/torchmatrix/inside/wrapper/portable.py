@@ -116,9 +116,9 @@ def _for_link(arguments: list[str], settings: Settings) -> list[str]:
     arguments, machines = _take_machine_folders(arguments)
     if settings.policy.system_libraries:
         machines.append("/usr/lib/x86_64-linux-gnu")
+    last = [f"-L{layout.cuda_home}/lib64/stubs", f"-L{settings.folder}/nvidia"]
     # Naming the sysroot puts it before LIBRARY_PATH too. gcc hands on a -Wl,-L after all the folders of its own.
-    last = [f"-L{layout.cuda_home}/lib64/stubs", f"-L{layout.sysroot}/usr/lib64"]
-    last += [f"-Wl,-L{folder}" for folder in dict.fromkeys(machines)]
+    last += [f"-L{layout.sysroot}/usr/lib64", *(f"-Wl,-L{folder}" for folder in dict.fromkeys(machines))]
     # From glibc 2.34, threads need no flag, so projects and Pythons leave it out. The sysroot's glibc needs it.
     last.append("-pthread")
     if "-shared" not in arguments:
