@@ -1,11 +1,10 @@
 """The machine's own glibc stays behind the sysroot's, whoever names its folders."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.compilers import Workspace
+from support.compilers import Workspace, newest_glibc
 from support.projects import append, environment_python
 from support.tool import torchmatrix
 from support.user_pythons import new_venv
@@ -24,11 +23,6 @@ double power(std::shared_ptr<double> base) {
 """
 
 pytestmark = pytest.mark.skipif(not Path(LIBRARIES, "libc.so").exists(), reason="it needs Debian's libc6-dev")
-
-
-def newest_glibc(file):
-    versions = subprocess.check_output(["grep", "-aoP", r"GLIBC_2\.\K[0-9]+", file], text=True)
-    return max(map(int, versions.split()))
 
 
 def test_a_venv_of_debians_own_python_gets_a_portable_extension(project, beside_cache):

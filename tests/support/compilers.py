@@ -16,6 +16,12 @@ def _layout():
     return ran.json["layout"]
 
 
+def newest_glibc(file):
+    """The 17 of GLIBC_2.17."""
+    versions = subprocess.check_output(["grep", "-aoP", r"GLIBC_2\.\K[0-9]+", file], text=True)
+    return max(map(int, versions.split()))
+
+
 class Workspace:
     """As in a build. `library.h` stands in for torch's headers, which would make each compile take half a minute."""
 

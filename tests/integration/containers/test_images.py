@@ -10,8 +10,8 @@ import pytest
 from support.programs import installed
 from support.projects import ID, append, copy_project, edit
 from support.services import docker_daemon, free_port, wait_until
-from support.standins import hollow, hollow_and_old
-from support.tool import COMMAND, REPOSITORY, torchmatrix
+from support.standins import hollow
+from support.tool import COMMAND, torchmatrix
 
 pytestmark = [pytest.mark.containers, pytest.mark.xdist_group("images")]
 
@@ -143,13 +143,16 @@ def test_podman_builds_the_same_dockerfile_with_apt_packages_in_spite_of_a_dead_
     assert ran.out == "podman\n"
 
 
-@pytest.mark.long
-def test_the_oldest_dockerfile_builds_with_python_37_and_its_gcc_7_compiles_a_python_module(tmp_path):
-    (tmp_path / "m.cpp").write_text(
-        "#include <Python.h>\n#include <sstream>\n"
-        'extern "C" int size() { std::ostringstream text; text << 1.5; return text.str().size(); }\n'
-    )
-    script = "g++ -shared -fPIC -I/opt/conda/include/python3.7m m.cpp -o m.so && g++ -dumpversion && "
-    script += "python -c \"import ctypes; print(ctypes.CDLL('./m.so').size())\""
-    options = ["-m", REPOSITORY, "cu102", "--locked", "--engine", "docker", "--base-image", hollow_and_old()]
-    assert torchmatrix("shell", *options, "--", "sh", "-c", script, cwd=tmp_path).out == "7.5.0\n3\n"
+def test_a_driver_that_is_too_old_for_the_image_is_named_as_the_cause(locked_project, registry, tmp_path, monkeypatch):
+    """A daemon calls NVIDIA's hook for `--gpus`. This stand-in for it refuses in the real one's words."""
+    project = copy_of(locked_project, tmp_path)
+    shared = PULLING | {"TORCHMATRIX_IMAGE_CACHE": f"{registry}/prepared"}
+    assert "too old" not in torchmatrix("shell", "--push-images", "--", "true", cwd=project, env=shared).err
+    refusal = "nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.4, please update your driver"
+    hook = tmp_path / "nvidia-container-runtime-hook"
+    hook.write_text(f"#!/bin/sh\necho '{refusal}' >&2; exit 1\n")
+    hook.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with docker_daemon() as (host, _):
+        ran = torchmatrix("shell", "--", "true", cwd=project, env=shared | {"DOCKER_HOST": host})
+    assert "The NVIDIA driver is too old: this image asks for one for CUDA 12.4" in ran.err

@@ -1,4 +1,4 @@
-"""Real builds in Docker, on the stand-in for the conda family of images."""
+"""Real builds in Docker, on the stand-in for the newer conda images."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import pytest
 
 from support.projects import ID, append, build_record, copy_project, edit, wheel_of
 from support.services import wait_until
-from support.standins import CONDA, stand_in
+from support.standins import NEW_CONDA, stand_in
 from support.tool import COMMAND, torchmatrix
 
 pytestmark = [pytest.mark.containers, pytest.mark.xdist_group("stand-in")]
@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.containers, pytest.mark.xdist_group("stand-in")]
 
 @pytest.fixture(scope="module")
 def in_docker():
-    return {"TORCHMATRIX_ENGINE": "docker", "TORCHMATRIX_BASE_IMAGE": stand_in("docker", CONDA)}
+    return {"TORCHMATRIX_ENGINE": "docker", "TORCHMATRIX_BASE_IMAGE": stand_in("docker", NEW_CONDA)}
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +40,15 @@ def image(built_in_docker, docker):
 def test_the_wheel_is_tested_and_its_record_names_the_base_that_was_really_used(built_in_docker, docker):
     record = build_record(built_in_docker)
     assert (record["engine"], record["sass"], record["ptx"]) == ("docker", ["sm_61", "sm_86"], ["sm_86"])
-    assert record["base"]["image"] == CONDA.tag
-    assert record["base"]["image_id"] == docker("image", "inspect", "--format", "{{.Id}}", CONDA.tag)
+    assert record["base"]["image"] == NEW_CONDA.tag
+    assert record["base"]["image_id"] == docker("image", "inspect", "--format", "{{.Id}}", NEW_CONDA.tag)
     (run,) = json.loads((wheel_of(built_in_docker).parent / "evidence.json").read_text())
     assert (run["engine"], run["status"], run["gpu"]) == ("docker", "passed", None)
+
+
+def test_an_engine_that_cannot_give_a_gpu_is_quoted(built_in_docker, in_docker):
+    said = torchmatrix("test", "--require-gpu", cwd=built_in_docker, env=in_docker, code=3).err
+    assert "docker said: " in said and "could not select device driver" in said
 
 
 def test_the_wheel_does_not_inherit_the_glibc_or_the_paths_of_the_image(built_in_docker):
