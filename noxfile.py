@@ -24,9 +24,8 @@ def check(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy", "pkg/torchmatrix", "noxfile.py")
     # The extension is checked against the torch of the default combination, which the tests need anyway.
-    in_environment = ["torchmatrix", "shell", "--engine", "local", "--"]
-    python = session.run(*in_environment, "python", "-c", "import sys; print(sys.executable)", silent=True, stderr=None)
-    session.run("mypy", "--python-executable", str(python).strip(), "pkg/ops/torchmatrix_ops")
+    mypy = [f"{session.bin}/mypy", "--python-executable", "python", "pkg/ops/torchmatrix_ops"]
+    session.run("torchmatrix", "shell", "--engine", "local", "--", *mypy)
     session.run("pytest", *session.posargs)
 
 

@@ -50,16 +50,19 @@ def locked(subject: Path) -> Iterator[None]:
         lock.release()
 
 
-def is_cached(kind: str, name: str) -> bool:
-    return (cache_root() / kind / name / _COMPLETE).exists()
-
-
-def cached_folder(kind: str, name: str, fill: Callable[[Path], object]) -> Path:
+def cached_folder(
+    kind: str, name: str, fill: Callable[[Path], object], is_intact: Callable[[Path], bool] = Path.is_dir
+) -> Path:
     """A folder of the cache, filled once. It is filled in place, because environments cannot be moved."""
     folder = cache_folder(kind) / name
-    if not is_cached(kind, name):
+
+    def is_ready() -> bool:
+        return (folder / _COMPLETE).exists() and is_intact(folder)
+
+    if not is_ready():
         with locked(folder):
-            if not is_cached(kind, name):
+            if not is_ready():
+                (folder / _COMPLETE).unlink(missing_ok=True)
                 remove_tree(folder)
                 folder.mkdir()
                 try:

@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -21,6 +22,7 @@ Argv = Sequence[str | os.PathLike[str]]
 
 _running: set["subprocess.Popen[bytes]"] = set()
 _cancelled = threading.Event()
+_is_finishing = ContextVar("is_finishing", default=False)
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,18 @@ def cancel_all() -> None:
 
 
 def raise_if_cancelled() -> None:
-    if _cancelled.is_set():
+    if _cancelled.is_set() and not _is_finishing.get():
         raise KeyboardInterrupt
+
+
+@contextmanager
+def finishing() -> Iterator[None]:
+    """Within this, a thread can still run programs after `cancel_all`, in order to save its work."""
+    token = _is_finishing.set(True)
+    try:
+        yield
+    finally:
+        _is_finishing.reset(token)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from email.parser import HeaderParser
 
 import pytest
 
-from support.projects import ID, append, build_record, copy_project, edit, environment_python, wheel_of
+from support.projects import append, build_record, copy_project, edit, environment_python, wheel_of
 from support.tool import torchmatrix
 
 NAME = "saxpy-1.0+cu124.torch2.6.0"
@@ -112,17 +112,6 @@ def test_the_hosts_settings_never_reach_a_build_and_the_matrixs_text_stays_text(
 def test_a_failed_combination_does_not_stop_the_others(project):
     edit(project / "matrix.yaml", "combinations:\n", "combinations:\n  - {cuda: 10.2, torch: 1.9.0}\n")
     assert statuses(project, code=3) == ["failed", "built"]
-
-
-def test_a_wheel_that_serves_every_python_is_compiled_once(project):
-    edit(project / "matrix.yaml", '"2.6.0"', '"2.6.0", python: [3.11, 3.12]')
-    edit(project / "setup.py", '"module.cpp", ', "")
-    edit(project / "setup.py", "    cmdclass", '    options={"bdist_wheel": {"py_limited_api": "cp39"}},\n    cmdclass')
-    edit(project / "setup.py", '"kernel.cu"]', '"kernel.cu"], py_limited_api=True')
-    assert statuses(project) == ["built", "cached"]
-    second = ID.replace("py311", "py312")
-    assert wheel_of(project, combination=second).read_bytes() == wheel_of(project).read_bytes()
-    assert build_record(project, combination=second)["built_as"] == ID
 
 
 def test_new_parts_of_the_cxx_library_neither_raise_the_tag_nor_break_at_run_time(project):

@@ -71,6 +71,18 @@ def test_a_stop_in_the_middle_of_a_compile(built, tmp_path, stop, code):
     assert torchmatrix("build", "--json", cwd=built).json["results"][0]["status"] == "cached"
 
 
+def test_what_was_compiled_before_ctrl_c_is_kept(project, tmp_path):
+    append(project / "kernel.cu", f"int never_compiled_before_{os.urandom(8).hex()};\n")
+    setup = (project / "setup.py").read_text()
+    make_compile_hang(project, tmp_path)
+    with start(project, "build", "--jobs", "3") as build:
+        assert any("compiled kernel.cu" in line for line in build.stdout)
+        build.send_signal(signal.SIGINT)
+        build.stdout.read()
+    (project / "setup.py").write_text(setup)
+    assert "compiled kernel.cu (cached" in torchmatrix("build", cwd=project).err
+
+
 def test_a_compile_that_hangs_meets_the_time_limit(project, tmp_path):
     name = make_compile_hang(project, tmp_path)
     assert "time limit of 0.15 minutes" in torchmatrix("build", "--timeout", "0.15", cwd=project, code=1).err
@@ -182,6 +194,20 @@ def test_a_full_disk_loses_no_finished_wheel(built, small_disk):
     folder = small_disk / "dist" / ID / "saxpy"
     before = contents(folder)
     subprocess.run(f"cat /dev/zero > {small_disk}/filler", shell=True, capture_output=True)
+    append(built / "saxpy/__init__.py", "# changed\n")
+    assert "the disk is full" in torchmatrix("build", "--out", small_disk / "dist", cwd=built, code=3).err
+    assert contents(folder) == before
+
+
+def test_a_disk_with_room_for_the_wheel_but_not_its_record_loses_no_finished_wheel(built, small_disk):
+    subprocess.run(["cp", "-r", built / "dist", small_disk], check=True)
+    folder = small_disk / "dist" / ID / "saxpy"
+    # The earlier wheel is also in use elsewhere, so replacing it frees nothing.
+    for file in folder.iterdir():
+        os.link(file, small_disk / file.name)
+    before, room = contents(folder), wheel_of(built).stat().st_size + 8192
+    subprocess.run(f"cat /dev/zero > {small_disk}/filler", shell=True, capture_output=True)
+    os.truncate(small_disk / "filler", (small_disk / "filler").stat().st_size - room)
     append(built / "saxpy/__init__.py", "# changed\n")
     assert "the disk is full" in torchmatrix("build", "--out", small_disk / "dist", cwd=built, code=3).err
     assert contents(folder) == before

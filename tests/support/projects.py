@@ -36,7 +36,7 @@ def wheel_of(project, package="saxpy", combination=ID):
 
 
 @cache
-def environment_python():
-    """The interpreter of the shared environment, with torch 2.6.0. Nothing may be installed into it."""
-    ran = torchmatrix("shell", "--", "python", "-c", "import sys; print(sys.executable)", cwd=PROJECTS / "saxpy")
-    return Path(ran.out.strip())
+def environment_python(project=PROJECTS / "saxpy"):
+    """The interpreter of a project's environment; by default the shared one. Nothing may be installed into it."""
+    find = "import importlib.util; print(importlib.util.find_spec('torch').origin)"
+    return Path(torchmatrix("shell", "--", "python", "-c", find, cwd=project).out.strip()).parents[4] / "bin/python"

@@ -59,12 +59,21 @@ class LocalEngine:
         def install(folder: Path) -> None:
             log(f"installing {torch.specs[0]} and the build tools")
             make_venv(folder / "venv", python, pins["torch"] | pins["tools"], torch, log)
+            (folder / "listing").write_text(_listing(folder))
             downloaded.touch()
 
-        key = fingerprint([pins["python"], pins["torch"], pins["tools"]])[:10]
-        venv = cached_folder("environments", f"{recipe.combination.id}-{key}", install) / "venv"
+        def is_intact(folder: Path) -> bool:
+            return (folder / "listing").exists() and (folder / "listing").read_text() == _listing(folder)
+
+        key = fingerprint([pins["python"], pins["torch"], pins["tools"]])[:12]
+        venv = cached_folder("environments", f"{recipe.combination.id}-{key}", install, is_intact) / "venv"
         sites = list(venv.glob("lib/python*/site-packages"))
         return around(venv / "bin/python", sites, recipe.combination.cuda, pins, log)
+
+
+def _listing(environment: Path) -> str:
+    """It changes if somebody runs pip with the environment's own interpreter."""
+    return "\n".join(sorted(path.name for path in environment.glob("venv/lib/python*/site-packages/*-info")))
 
 
 def toolchain_parts(requests: Mapping[str, Request], cuda: str) -> list[str]:

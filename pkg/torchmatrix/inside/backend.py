@@ -12,12 +12,15 @@ import zipfile
 from pathlib import Path
 from typing import Any, Callable
 
+from .layer import enter_layer, run_pip_apart
 from .pretend import keep_arch_list, keep_compilers, pretend_gpu, pretend_usual_toolkit
 from .wrapper.ledger import Ledger
 
 
 def main(job: dict[str, Any]) -> int:
     ledger, policy, package = Ledger(os.path.join(job["work"], "toolchain")), job["policy"], job["package"]
+    enter_layer(Path(job["work"], "layer"))
+    _after_import("pip._internal.cli.main", run_pip_apart)
     if "gpu" in policy["mend"]:
         _after_import("torch", lambda torch: pretend_gpu(torch, policy["targets"], ledger))
     if "archs" in policy["mend"]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .activate import activate, version_of
+from .layer import installed_in, make_layer, with_layer
 from .layout import LAUNCHER, Layout
 from .watch import COMPILED, watch
 from .wrapper.aim import REFUSAL_FIX
@@ -36,6 +37,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
     work, layout = Path(job["work"]), Layout(**job["layout"])
     package = job["package"]
     os.umask(0o022)
+    layer = make_layer(work / "layer")
     made: list[_Made] = []
     for each in package["needs"]:
         print(f"torchmatrix: building {each['name']} first, which this build needs", flush=True)
@@ -50,6 +52,7 @@ def main(job: dict[str, Any]) -> dict[str, Any]:
         "refusal": [last.refusal, REFUSAL_FIX] if last.refusal else None,
         "compiles": [record for each in made for record in each.compiles],
         "adjustments": [record for each in made for record in each.adjustments],
+        "installed": installed_in(layer),
         "gcc": version_of(layout, "g++"),
         "nvcc": version_of(layout, "nvcc"),
     }
@@ -95,7 +98,8 @@ def _attempt(job: dict[str, Any], package: dict[str, Any], folder: Path, *, keep
         # CMake 4 refuses a project that names a minimum below this.
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         PACKAGE_FOLDER: str(here),
-        **activate(job, source=str(source), keep_archs=keep_archs),
+        **({"SETUPTOOLS_SCM_PRETEND_VERSION": package["scm"]["version"]} if package["scm"] else {}),
+        **with_layer(activate(job, source=str(source), keep_archs=keep_archs), work / "layer"),
     }
     _add_needed(sorted(work.glob("needed/*/*.whl")), source / ".needed", variables)
     own_job = work / "backend.json"

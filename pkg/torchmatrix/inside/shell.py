@@ -7,16 +7,20 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from .activate import activate
+from .layer import make_layer, with_layer
 from .watch import watch
 from .wrapper.ledger import Ledger
 
 
 def main(job: dict[str, Any]) -> int:
     variables = activate(job, source=None)
-    if sys.prefix != sys.base_prefix:
+    if job["layered"]:
+        variables = with_layer(variables, make_layer(Path(job["work"], "layer")))
+    elif sys.prefix != sys.base_prefix:
         variables["VIRTUAL_ENV"] = sys.prefix
     # A start-up file could put the user's own CUDA and conda back in front.
     variables["PS1"] = rf"({job['name']}) \w \$ "

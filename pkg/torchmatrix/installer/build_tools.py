@@ -20,7 +20,7 @@ def build_tools(interpreter: Interpreter, needs: Sequence[str], *, for_wheel: bo
     release = facts.release_of(interpreter.torch_release)
     # torch.utils.cpp_extension imports setuptools. Below 61, that ignores pyproject.toml and builds UNKNOWN-0.0.0.
     wanted = [*needs, f"setuptools{release.setuptools if release else ''}"]
-    wanted += ["setuptools>=61", "packaging", "wheel"] if for_wheel else []
+    wanted += ["setuptools>=61", "packaging", "pip", "wheel"] if for_wheel else []
     requirements = installed.applying(readable(wanted))
     if "numpy" in installed.packages:
         # The wheel is for this environment alone, so it is compiled against the NumPy that it will meet.

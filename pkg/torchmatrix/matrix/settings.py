@@ -70,6 +70,9 @@ class BuildSettings(_Section):
     patches: Many[values.FilePath] = Field(
         default=(), description="Patch files, applied in order to a copy of the sources."
     )
+    include: Many[values.InnerPath] = Field(
+        default=(), description="Large files and folders of data that the build needs. Others are left out."
+    )
     network: bool = Field(default=False, description="Let containers reach the network while they compile.")
     number: int = Field(default=0, ge=0, lt=10**9, description="The wheel's build tag, to publish a version again.")
     gcc: int | None = Field(

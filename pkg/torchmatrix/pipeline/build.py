@@ -18,7 +18,7 @@ from torchmatrix.pipeline.reuse import find_reusable, with_inputs
 from torchmatrix.pipeline.schedule import lanes_of, run_lanes, split_budget
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.records.build import Built, finished_builds
-from torchmatrix.storage import write_whole
+from torchmatrix.storage import remove_tree, write_whole
 from torchmatrix.stored import write_record
 
 FAILED_LOG = "build.failed.log"
@@ -39,6 +39,8 @@ class BuildRun:
         self._check_source_lock()
         for folder in self.project.source.empty_submodules:
             self.reporter.warn(f"the submodule {folder} is empty; run `git submodule update --init --recursive`")
+        for data in self.project.source.large_data:
+            self.reporter.note(str(data))
         recipes = {combination.id: self.project.recipe(combination) for combination in combinations}
         orders = {name: self._orders(recipe) for name, recipe in recipes.items()}
         lanes = lanes_of(combinations)
@@ -78,10 +80,10 @@ class BuildRun:
         ]
 
     def _reusable(self, order: Order) -> Built | None:
-        return None if self.plain else find_reusable(order, self.out, self.environments)
+        return None if self.plain else find_reusable(order, self.project, self.out, self.environments)
 
     def _store(self, made: Built, log: Path) -> Built:
-        """Each file appears whole, and the record after its wheel. What it replaces goes last."""
+        """Nothing is replaced until every new file is on the disk, and the record appears after its wheel."""
         record = made.record
         folder = self.out / record.id / record.package
         for other in finished_builds(self.out, record.id):
@@ -90,9 +92,15 @@ class BuildRun:
             if other.folder == folder and subdirectory != record.source.subdirectory and is_current:
                 cause = f"{subdirectory} and {record.source.subdirectory} both build a package named {record.package}"
                 raise BadInput(cause, "Keep one in `subdirectory`, or rename one with a patch.")
-        write_whole(folder / record.wheel, made.wheel.read_bytes())
-        write_whole(folder / "build.log", log.read_bytes() if log.exists() else b"")
-        write_record(folder / "build.json", record)
+        staged = folder / ".partial"
+        try:
+            write_whole(staged / "build.log", log.read_bytes() if log.exists() else b"")
+            write_whole(staged / record.wheel, made.wheel.read_bytes())
+            write_record(staged / "build.json", record)
+            for name in ("build.log", record.wheel, "build.json"):
+                (staged / name).replace(folder / name)
+        finally:
+            remove_tree(staged)
         for path in [*folder.glob("*.whl"), *folder.glob(".*.partial"), folder / FAILED_LOG]:
             if path.name != record.wheel:
                 path.unlink(missing_ok=True)
@@ -114,5 +122,5 @@ class BuildRun:
 
 
 def _adopted(built: Built, order: Order) -> Built:
-    own = {"id": order.combination.id, "python": order.combination.python, "inputs": order.inputs}
+    own = {"id": order.combination.id, "python": order.combination.python}
     return replace(built, record=built.record.model_copy(update=own))

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -90,7 +91,7 @@ def trim(shelf_bytes: int = _SHELF_BYTES, all_bytes: int = _ALL_BYTES) -> None:
 
 @contextmanager
 def compiler_cache(shelf: Shelf, steps: Steps, warn: Callable[[str], None]) -> Iterator[None]:
-    """Around a step that compiles. What a failed build did compile is kept too. No trouble here fails a build."""
+    """Around a step that compiles. What a failed or interrupted build compiled is kept. Nothing here fails it."""
     archive, workspace = steps.scratch / "compiled.tar", steps.workspace
     remote, shared = None, set[str]()
     with _or_warn(f"cannot read {REMOTE}", warn):
@@ -102,22 +103,20 @@ def compiler_cache(shelf: Shelf, steps: Steps, warn: Callable[[str], None]) -> I
         workspace.copy_in(archive, archive.name)
         unpack = f"mkdir -p compiled/{GIVEN} compiled/{MADE} && tar -xmf compiled.tar -C compiled/{GIVEN}"
         workspace.run(["sh", "-c", f"{unpack} --no-same-owner; rm compiled.tar"], process.discard)
-    failure, keys = None, set[str]()
+    keys = set[str]()
     try:
         yield
-    except TorchmatrixError as error:
-        failure = error
-    with _or_warn("cannot add to the compiler cache", warn):
-        workspace.run(["tar", "-cf", "compiled.tar", "-C", f"compiled/{MADE}", "."], process.discard)
-        workspace.copy_out(archive.name, archive)
-        with archive.open("rb") as file:
-            keys = shelf.take(file, replace=True)
-        trim()
-    with _or_warn(f"cannot write to {REMOTE}", warn):
-        if remote and keys - shared:
-            remote.add(shelf)
-    if failure:
-        raise failure
+    finally:
+        with process.finishing(), _or_warn("cannot add to the compiler cache", warn):
+            workspace.run(["tar", "-cf", "compiled.tar", "-C", f"compiled/{MADE}", "."], process.discard)
+            workspace.copy_out(archive.name, archive)
+            with archive.open("rb") as file:
+                keys = shelf.take(file, replace=True)
+            trim()
+        # After Ctrl-C, nobody wants to wait for an upload.
+        if remote and keys - shared and not isinstance(sys.exc_info()[1], KeyboardInterrupt):
+            with _or_warn(f"cannot write to {REMOTE}", warn):
+                remote.add(shelf)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,10 @@ class Request:
 def install_from(request: Request, installation: Installation) -> tuple[Combination, list[Package], Plan | None]:
     """Every package is built before any is installed. A dry run builds nothing, and so has no plan."""
     installation.check()
-    source = patched(open_source(request.project, Path.cwd()), list(map(Path, request.settings.patches)))
+    source = open_source(request.project, Path.cwd(), include=request.settings.include)
+    source = patched(source, list(map(Path, request.settings.patches)))
+    for data in source.large_data:
+        installation.reporter.note(str(data))
     packages = _packages(source, request.subdirectories)
     with open_task(packages[0].name, installation.reporter) as task:
         combination = combination_of(installation.interpreter, request.archs, task)

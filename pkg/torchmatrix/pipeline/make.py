@@ -73,6 +73,8 @@ def make_wheel(order: Order, prepared: Prepared, options: CompileOptions, task: 
         ptx=names(audit.code.ptx),
         binaries=[BinaryRecord(path=b.path, sass=names(b.code.sass), ptx=names(b.code.ptx)) for b in audit.binaries],
         source=_source_record(order),
+        compiled_sha256=_compiled_sha256(order, compiled),
+        scm_version=order.package.scm.version if order.package.scm else None,
         torchmatrix=__version__,
         engine=prepared.environment.engine,
         base=BaseRecord(**asdict(prepared.environment.base)),
@@ -95,8 +97,10 @@ def make_wheel(order: Order, prepared: Prepared, options: CompileOptions, task: 
 
 def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) -> tuple[Path, dict[str, Any]]:
     package = order.package
-    job = toolchain_job(order.combination, order.settings, options, wheel_variables(order.source, package))
+    job = toolchain_job(order.combination, order.settings, options, wheel_variables())
     job["package"] = asdict(package)
+    if package.scm and package.scm.warning and "SETUPTOOLS_SCM_PRETEND_VERSION" not in order.settings.env:
+        task.warn(package.scm.warning)
     steps.send(order.source.tree, "source")
     shelf = Shelf(order.combination.cuda, package.name)
     with compiler_cache(shelf, steps, task.warn) if options.uses_cache else nullcontext():
@@ -115,12 +119,12 @@ def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) ->
 
 def _label(order: Order, prepared: Prepared, compiled: dict[str, Any]) -> Label:
     combination = order.combination
-    # Nothing that varies from one run to the next, or the bytes would too.
+    # Nothing that varies between runs or with a file that the build did not use, or the bytes would too.
     provenance = {
         "version": 1,
         "cuda": combination.cuda,
         "torch": combination.torch,
-        "source": _source_record(order).model_dump(),
+        "source": _source_record(order).model_dump() | {"sha256": _compiled_sha256(order, compiled)},
         "toolchain": {"gcc": compiled["gcc"], "nvcc": compiled["nvcc"], "packages": prepared.pins["compilers"]},
         "adjustments": [item.model_dump() for item in _adjustments(compiled) if item.kind != "memory"],
     }
@@ -149,6 +153,8 @@ def _audit(
     warnings = [*gate_warnings(audit, seen, order.combination.code), *unloaded(torch)]
     needed = [name for binary in audit.binaries for name in binary.needed]
     warnings += supply_warnings(needed, order.combination.torch, order.combination.cuda)
+    if installed := ", ".join(compiled["installed"]):
+        warnings.append(f"the project installed {installed} for this build alone, unpinned; `build.requires` pins it")
     if not compiled["nvcc"].startswith(f"{order.combination.cuda}."):
         warnings.append(f"nvcc {compiled['nvcc']} compiled this wheel, and its torch has CUDA {order.combination.cuda}")
     for warning in warnings:
@@ -169,6 +175,10 @@ def _adjustments(compiled: dict[str, Any]) -> list[Adjustment]:
     return [
         Adjustment(kind=kind, note=note, files=sorted(filter(None, files[kind, note]))) for kind, note in sorted(files)
     ]
+
+
+def _compiled_sha256(order: Order, compiled: dict[str, Any]) -> str:
+    return order.source.tree.only(item["file"] for item in compiled["compiles"]).sha256
 
 
 def _source_record(order: Order) -> SourceRecord:

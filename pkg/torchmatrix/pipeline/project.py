@@ -15,6 +15,9 @@ from torchmatrix.sources.package import Package, without_torch
 from torchmatrix.sources.source import Source, open_source, patched
 from torchmatrix.storage import fingerprint
 
+# After `build > build.out`, these lead to a file among the sources.
+_REDIRECTED = (Path("/dev/stdout"), Path("/dev/stderr"))
+
 
 @dataclass(frozen=True)
 class Project:
@@ -43,7 +46,13 @@ def open_project(matrix: Matrix, outputs: Collection[Path] = (), *, for_shell: b
         cause = "the lock is stale: it pins the sources of another `project`"
         raise BadInput(cause, "Run `torchmatrix lock`.", place=str(matrix.lock_path))
     with _placed(matrix.place("project")):
-        source = open_source(settings.project, matrix.folder, pinned=pin.revision if pin else None, outputs=outputs)
+        source = open_source(
+            settings.project,
+            matrix.folder,
+            pinned=pin.revision if pin else None,
+            outputs=[*outputs, matrix.path, matrix.lock_path, *_REDIRECTED],
+            include=[*settings.build.include, *settings.test.sources],
+        )
     with _placed(matrix.place("build", "patches")):
         source = patched(source, [matrix.folder / patch for patch in settings.build.patches])
     # Code that compiles itself when it runs has no package.

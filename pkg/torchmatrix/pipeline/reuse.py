@@ -1,5 +1,6 @@
 """When a wheel in dist/ can stand for a build."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from packaging.utils import parse_wheel_filename
 from torchmatrix import __version__
 from torchmatrix.compat.versions import cuda_tag, order
 from torchmatrix.engines.steps import inside_tree
+from torchmatrix.errors import BadInput
 from torchmatrix.packages.recipe import Recipe
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.make import Order
-from torchmatrix.pipeline.toolchain_job import scm_version
+from torchmatrix.pipeline.project import Project
 from torchmatrix.records.build import BuildRecord, Built, finished_builds
 from torchmatrix.storage import fingerprint
 
@@ -22,7 +24,7 @@ def with_inputs(wanted: Order, recipe: Recipe) -> Order:
     shared = [
         [__version__, inside_tree().sha256],
         [wanted.source.tree.sha256, wanted.source.revision, wanted.source.patches],
-        [wanted.package, scm_version(wanted.source, wanted.package), wanted.settings.model_dump()],
+        [wanted.package, wanted.settings.model_dump()],
         [combination.label, combination.code, combination.archs_are_named, combination.gcc],
         [combination.image.name, recipe.digest],
         [recipe.pins.get(part) for part in ("compilers", "libstdcxx", "utilities", "cuda")],
@@ -31,17 +33,30 @@ def with_inputs(wanted: Order, recipe: Recipe) -> Order:
     return replace(wanted, inputs=fingerprint([shared, own]), inputs_but_python=fingerprint(shared))
 
 
-def find_reusable(wanted: Order, out: Path, environments: Environments) -> Built | None:
+def find_reusable(wanted: Order, project: Project, out: Path, environments: Environments) -> Built | None:
     """This combination's own wheel, or that of another Python if it serves this one too."""
     combination = wanted.combination
     candidates = [
         built
         for built in finished_builds(out, f"{cuda_tag(combination.cuda)}-torch{combination.torch}-py*")
-        if built.record.inputs_but_python == wanted.inputs_but_python and _as_asked(built.record, wanted, environments)
+        if built.record.inputs_but_python == wanted.inputs_but_python
+        and _as_asked(built.record, wanted, environments)
+        and _is_current(built.record, wanted, project)
     ]
-    own = (built for built in candidates if built.record.inputs == wanted.inputs)
-    others = (built for built in candidates if built.record.id != combination.id and _serves(built, combination.python))
+    own = (built for built in candidates if built.record.id == combination.id)
+    others = (built for built in candidates if _serves(built, combination.python))
     return next(own, None) or next(others, None)
+
+
+def _is_current(record: BuildRecord, wanted: Order, project: Project) -> bool:
+    """Whether the combination that compiled it still has the same pins."""
+    for combination in project.matrix.combinations:
+        if combination.id == record.built_as:
+            # A stale lock of a combination that was not asked for only keeps its wheel from being reused.
+            with suppress(BadInput):
+                order = with_inputs(replace(wanted, combination=combination), project.recipe(combination))
+                return order.inputs == record.inputs
+    return False
 
 
 def _as_asked(record: BuildRecord, wanted: Order, environments: Environments) -> bool:

@@ -27,6 +27,8 @@ class Shell:
     combination: Combination
     settings: BuildSettings
     reporter: Reporter
+    layered: bool
+    """Whether what pip installs ends with the shell. Around the user's own interpreter, it goes where they expect."""
 
     def enter(self, command: Sequence[str], *, plain: bool = False) -> int:
         """In the current folder. Returns the command's exit code."""
@@ -37,7 +39,9 @@ class Shell:
             if plain
             else compiler_cache(Shelf(self.combination.cuda, "-shell"), steps, self.reporter.warn),
         ):
-            return steps.attach("shell", {**job, "name": self.combination.id, "command": list(command)})
+            return steps.attach(
+                "shell", {**job, "layered": self.layered, "name": self.combination.id, "command": list(command)}
+            )
 
 
 def combination_shell(
@@ -48,7 +52,7 @@ def combination_shell(
         if isinstance(environment, ContainerEnvironment) and environment.old_driver:
             task.warn(f"this shell has no GPU. {environment.old_driver}")
     reporter.done(combination.id, "ready")
-    return Shell(environment, combination, project.matrix.settings.build, reporter)
+    return Shell(environment, combination, project.matrix.settings.build, reporter, layered=True)
 
 
 def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell:
@@ -57,4 +61,4 @@ def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell
         combination = combination_of(interpreter, archs, task)
         environment = toolchain_around(python, interpreter, combination, task).environment
     reporter.done(task.name, "ready")
-    return Shell(environment, combination, BuildSettings(), reporter)
+    return Shell(environment, combination, BuildSettings(), reporter, layered=False)

@@ -74,9 +74,9 @@ class TestRun:
     def wheels(self, combination: Combination) -> list[Built]:
         wheels = finished_wheels(self.project, combination, self.out)
         if self.all_archs:
-            Variants(self.project, combination, wheels).check_same_inputs()
+            Variants(self.project, combination, wheels).check_same_sources()
         elif any(built.record.source.sha256 != self.project.source.tree.sha256 for built in wheels):
-            self.reporter.warn(f"{combination.id}: the sources have changed since the wheel was built")
+            self.reporter.warn(f"{combination.id}: files of the project have changed since the wheel was built")
         return wheels
 
     @cached_property
@@ -89,10 +89,12 @@ class TestRun:
         """Each is built when its turn comes."""
         prepared, jobs = self.environment(combination, wheels, task)
         options = CompileOptions(self.jobs or jobs, self.jobs is not None, timeout=self.timeout)
+        variants = Variants(self.project, combination, wheels)
+        variants.check_same_wheels(prepared, options, task)
         for arch in archs:
             task.log(f"building the variant for {arch}")
             try:
-                files = Variants(self.project, combination, wheels).make(arch, prepared, options, task)
+                files = variants.make(arch, prepared, options, task)
             except NoVariant as error:
                 task.warn(f"{arch} stays untested: {error.cause}")
             else:

@@ -1,6 +1,5 @@
 """What a build or a shell tells `inside.activate`."""
 
-import re
 from dataclasses import asdict, dataclass
 
 from torchmatrix.compat import facts
@@ -10,8 +9,6 @@ from torchmatrix.inside.wrapper.settings import Policy
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.placeholders import fill_placeholders
 from torchmatrix.matrix.settings import BuildSettings
-from torchmatrix.sources.package import Package
-from torchmatrix.sources.source import Source
 from torchmatrix.sources.tree import EPOCH
 
 
@@ -60,22 +57,6 @@ def toolchain_job(
     }
 
 
-def wheel_variables(source: Source, package: Package) -> dict[str, str]:
+def wheel_variables() -> dict[str, str]:
     """So that a wheel is compiled here, and comes out the same each time."""
-    variables = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "TZ": "UTC", **facts.build_switches()}
-    if version := scm_version(source, package):
-        variables["SETUPTOOLS_SCM_PRETEND_VERSION"] = version
-    return variables
-
-
-def scm_version(source: Source, package: Package) -> str | None:
-    """A build gets the files without their history, so a version that comes from git is worked out here."""
-    uses_scm = any(need.startswith(("setuptools-scm", "hatch-vcs")) for need in package.requires)
-    if not uses_scm or "PKG-INFO" in source.tree.files:
-        return None
-    match = re.fullmatch(
-        r"[^0-9]*([0-9]+(?:\.[0-9]+)*(?:(?:a|b|rc)[0-9]+)?)-([0-9]+)-(g\w{9})\w*", source.described or ""
-    )
-    if match is None:
-        return "0.0.0"
-    return match[1] if match[2] == "0" else f"{match[1]}.post{match[2]}+{match[3]}"
+    return {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "TZ": "UTC", **facts.build_switches()}

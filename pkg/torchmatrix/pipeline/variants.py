@@ -42,13 +42,26 @@ class Variants:
     combination: Combination
     wheels: Sequence[Built]
 
-    def check_same_inputs(self) -> None:
+    def check_same_sources(self) -> None:
+        """The quick part of `check_same_wheels`."""
+        for built in self.wheels:
+            if built.compiled_other_sources(self.project.source.tree):
+                raise self._changed(built)
+
+    def check_same_wheels(self, prepared: Prepared, options: CompileOptions, task: Task) -> None:
+        """Where any input has changed, building again shows whether that reaches the wheel."""
         recipe = self.project.recipe(self.combination)
         for order, built in zip(self._orders(self.combination), self.wheels, strict=True):
             if with_inputs(order, recipe).inputs_but_python != built.record.inputs_but_python:
-                cause = "the sources, settings or torchmatrix have changed since this wheel was built"
-                fix = f"Run `torchmatrix build {self.combination.id}`: --all-archs must compile the very same things."
-                raise BadInput(cause, fix, place=str(built.wheel))
+                with scratch_folder() as scratch:
+                    again = make_wheel(order, prepared, replace(options, plain=built.record.plain), task, scratch)
+                if again.record.sha256 != built.record.sha256:
+                    raise self._changed(built)
+
+    def _changed(self, built: Built) -> BadInput:
+        cause = "the sources, settings or torchmatrix have changed since this wheel was built"
+        fix = f"Run `torchmatrix build {self.combination.id}`: --all-archs must compile the very same things."
+        return BadInput(cause, fix, place=str(built.wheel))
 
     def make(self, arch: Arch, prepared: Prepared, options: CompileOptions, task: Task) -> list[Path]:
         """One for each package. A package that was not built for this arch stands for itself."""

@@ -22,6 +22,7 @@ from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.project import Project
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.records.build import BuildRecord, Built
+from torchmatrix.sources.package import ScmVersion
 from torchmatrix.storage import write_whole
 from torchmatrix.wheels.differences import Difference, wheel_differences
 from torchmatrix.wheels.kernels import kernel_differences
@@ -59,19 +60,18 @@ class VerifyRun:
         """A wheel that serves several Pythons is built again once."""
         wheels = [built for each in combinations for built in finished_wheels(self.project, each, self.out)]
         for built in wheels:
-            self._check_sources(built)
+            if built.compiled_other_sources(self.project.source.tree):
+                raise self._other_sources(built)
         done: dict[str, Verified] = {}
         for built in wheels:
             if built.record.sha256 not in done:
                 done[built.record.sha256] = self._one(built)
         return [replace(done[built.record.sha256], id=built.record.id, wheel=built.wheel) for built in wheels]
 
-    def _check_sources(self, built: Built) -> None:
+    def _other_sources(self, built: Built) -> BadInput:
         was, now = built.record.source.sha256, self.project.source.tree.sha256
-        if was != now:
-            cause = f"it was built from other sources ({was[:12]}) than these ({now[:12]})"
-            fix = "Check out the revision that it was built from, with no other file that git does not ignore."
-            raise BadInput(cause, fix, place=str(built.wheel))
+        cause = f"it was built from other sources ({was[:12]}) than these ({now[:12]})"
+        return BadInput(cause, "Check out the revision that it was built from.", place=str(built.wheel))
 
     def _one(self, built: Built) -> Verified:
         record = built.record
@@ -91,12 +91,17 @@ class VerifyRun:
         record, settings = built.record, self.project.matrix.settings.build
         combination = self._compiled_as(record)
         package = next(each for each in self.project.packages if each.subdirectory == record.source.subdirectory)
+        if record.scm_version:
+            # It can hold the day's date, and moves with every commit.
+            package = replace(package, scm=ScmVersion(record.scm_version))
         order = Order(combination, self.project.source, package, settings)
         with task.stage("environment"):
             prepared, jobs = self._environment(record, combination, task)
         options = CompileOptions(self.jobs or jobs, self.jobs is not None, record.plain, self.timeout, cache=False)
         with _rebuilt(order, prepared, options, task) as again:
             differences = wheel_differences(built.wheel, again.wheel)
+            if differences and again.record.source.sha256 != record.source.sha256:
+                raise self._other_sources(built)
             (built.folder / _REBUILT).unlink(missing_ok=True)
             if differences:
                 write_whole(built.folder / _REBUILT, again.wheel.read_bytes())

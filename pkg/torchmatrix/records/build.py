@@ -9,6 +9,7 @@ from pydantic import StringConstraints
 from torchmatrix.compat.arch import Arch, GpuCode
 from torchmatrix.errors import BadInput
 from torchmatrix.matrix.lockfile import Pins, Sha256
+from torchmatrix.sources.tree import Tree
 from torchmatrix.storage import file_sha256
 from torchmatrix.stored import Record, read_record
 
@@ -74,6 +75,10 @@ class BuildRecord(Code):
     glibc: str
     binaries: list[BinaryRecord]
     source: SourceRecord
+    compiled_sha256: Sha256 | None = None
+    """Of those files of the project that a compiler was given."""
+    scm_version: str | None = None
+    """What setuptools-scm made of the checkout."""
     torchmatrix: str
     engine: str
     base: BaseRecord
@@ -89,7 +94,7 @@ class BuildRecord(Code):
     built_as: str
     """The combination that compiled it: another, when the wheel serves every Python."""
     inputs: str
-    """A hash of everything that the wheel depends on."""
+    """A hash of everything that the wheel depends on, as the combination that compiled it."""
     inputs_but_python: str
     unlocked: list[str]
     """The parts whose pins were not in the lock."""
@@ -104,6 +109,13 @@ class Built:
     @property
     def wheel(self) -> Path:
         return self.folder / self.record.wheel
+
+    def compiled_other_sources(self, tree: Tree) -> bool:
+        """Whether a file that was compiled has changed since. Other changes may or may not reach the wheel."""
+        record = self.record
+        if record.compiled_sha256 is None:
+            return record.source.sha256 != tree.sha256
+        return record.compiled_sha256 != tree.only(item.file for item in record.files).sha256
 
     @property
     def is_whole(self) -> bool:

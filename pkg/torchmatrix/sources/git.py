@@ -52,7 +52,7 @@ def find_commit(project: GitProject, scratch: Path) -> str:
 
 
 def check_out(project: GitProject, commit: str, target: Path) -> str:
-    """Leaves the files alone, since git keeps the URL, which may hold a token. Returns what `describe` said."""
+    """Returns what `describe` said. The history stays for setuptools-scm; the URL, which may hold a token, does not."""
     target.mkdir()
     _git(project, target, "init", "--quiet")
     _git(project, target, "remote", "add", "--", "origin", project.url)
@@ -62,8 +62,10 @@ def check_out(project: GitProject, commit: str, target: Path) -> str:
     local = ["-c", "protocol.file.allow=always"] if project.url.lower().startswith("file:") else []
     _git(project, target, *local, "submodule", "update", "--quiet", "--init", "--recursive")
     described = _describe(git_program(), target) or commit
-    remove_tree(target / ".git")
-    for pointer in list(target.rglob(".git")):
+    remove_tree(target / ".git/modules")
+    (target / ".git/FETCH_HEAD").unlink(missing_ok=True)
+    (target / ".git/config").write_text("[core]\nrepositoryformatversion = 0\nautocrlf = false\n")
+    for pointer in list(target.glob("*/**/.git")):
         pointer.unlink()
     return described
 

@@ -14,10 +14,12 @@ from torchmatrix.sources.git import SETTINGS, git_variables
 
 _NEVER = {".git", ".hg", ".svn", ".nox", ".tox", ".eggs", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$|\.pyc$")
+# What running this tool leaves at the top of a project: a bundle, its results, and Dockerfiles.
+_OF_A_RUN = re.compile(r"[^/]+\.(pyz|results\.json)|docker/cu[0-9]+-torch[^/]+\.Dockerfile")
 _SETUP_FILES = ("setup.py", "pyproject.toml")
 
 
-def working_files(root: Path, outputs: Collection[Path]) -> list[str]:
+def working_files(root: Path, outputs: Collection[Path], include: Collection[str] = ()) -> list[str]:
     """What git would not ignore, less what earlier builds left: stale objects would be linked in as they are."""
     files = sorted(_by_git(root) or _by_ignore_files(root, root, []))
     verdicts: dict[PurePosixPath, bool] = {PurePosixPath(): True}
@@ -27,7 +29,10 @@ def working_files(root: Path, outputs: Collection[Path]) -> list[str]:
             verdicts[folder] = keeps(folder.parent) and not _is_output(root / folder, outputs)
         return verdicts[folder]
 
-    return [file for file in files if keeps(PurePosixPath(file).parent) and not _BUILT_IN_PLACE.search(file)]
+    own = {output.relative_to(root).as_posix() for output in outputs if output.is_relative_to(root)}
+    own |= {file for file in files if _OF_A_RUN.fullmatch(file)}
+    kept = (file for file in files if file not in own or file in include)
+    return [file for file in kept if keeps(PurePosixPath(file).parent) and not _BUILT_IN_PLACE.search(file)]
 
 
 def all_files(root: Path) -> list[str]:

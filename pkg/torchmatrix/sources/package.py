@@ -29,6 +29,13 @@ _NEEDLESS = "pytest-runner"
 
 
 @dataclass(frozen=True)
+class ScmVersion:
+    version: str
+    warning: str = ""
+    """Why it may not be the version that the project's own build would give."""
+
+
+@dataclass(frozen=True)
 class Package:
     subdirectory: str
     name: str
@@ -44,6 +51,12 @@ class Package:
     """The packages of the same project that are built first, in order."""
     history: str | None = None
     """What `git describe` says of the checkout, if the build asks git."""
+    scm: ScmVersion | None = None
+    """The version that setuptools-scm works out from the checkout, if the build uses that."""
+
+    @property
+    def uses_scm(self) -> bool:
+        return any(need.startswith(("setuptools-scm", "hatch-vcs")) for need in self.requires)
 
 
 def read_package(root: Path, subdirectory: str) -> Package:

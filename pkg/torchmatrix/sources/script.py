@@ -55,6 +55,21 @@ class Script:
                 for value in values:
                     yield from filter(None, map(_text, getattr(value, "elts", [value])))
 
+    def scm_options(self) -> dict[str, object]:
+        """What it passes to setuptools-scm, as `use_scm_version` or to `get_version`. A computed value is `...`."""
+        pairs: list[tuple[str | None, ast.expr]] = []
+        for call in (node for node in ast.walk(self._syntax) if isinstance(node, ast.Call)):
+            if ast.unparse(call.func).rpartition(".")[2] == "get_version":
+                pairs += [(keyword.arg, keyword.value) for keyword in call.keywords]
+            for given in (self._resolved(each.value) for each in call.keywords if each.arg == "use_scm_version"):
+                if isinstance(given, ast.Dict):
+                    pairs += zip(map(_text, given.keys), given.values, strict=True)
+                elif isinstance(given, ast.Call) and ast.unparse(given.func) == "dict":
+                    pairs += [(keyword.arg, keyword.value) for keyword in given.keywords]
+                elif not isinstance(given, ast.Constant):
+                    pairs.append(("version_scheme", given))
+        return {name: _literal(self._resolved(value)) for name, value in pairs if name}
+
     def _resolved(self, value: ast.expr) -> ast.expr:
         return self._assigned.get(value.id, value) if isinstance(value, ast.Name) else value
 
@@ -103,3 +118,10 @@ def _is_setup(node: ast.AST) -> TypeGuard[ast.Call]:
 
 def _text(node: ast.expr | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def _literal(node: ast.expr) -> object:
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return ...

@@ -11,8 +11,9 @@ from torchmatrix.errors import BadInput, CheckFailed, closest
 from torchmatrix.matrix.project import GitProject, LocalProject, Project, PypiProject
 from torchmatrix.sources import git
 from torchmatrix.sources.archive import unpack, unpack_sdist
+from torchmatrix.sources.large_data import LargeData, find_large_data
 from torchmatrix.sources.listing import all_files, working_files
-from torchmatrix.sources.package import Package, read_package
+from torchmatrix.sources.package import Package, ScmVersion, read_package
 from torchmatrix.sources.patches import apply_patches
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import with_siblings
@@ -30,6 +31,9 @@ class Source:
     """The file name and SHA-256 of each."""
     described: str | None = None
     """What `git describe` says of the checkout."""
+    origin: Path | None = None
+    """The folder that a patched copy was made from."""
+    large_data: tuple[LargeData, ...] = ()
 
     def package_folders(self) -> list[str]:
         setups = (PurePosixPath(file) for file in self.tree.files)
@@ -103,13 +107,30 @@ class Source:
 
     def _with_history(self, package: Package) -> Package:
         needs = tuple(map(self._with_history, package.needs))
-        return replace(package, needs=needs, history=self.described if package.asks_git else None)
+        history = self.described if package.asks_git else None
+        return replace(package, needs=needs, history=history, scm=self._scm_version(package))
+
+    def _scm_version(self, package: Package) -> ScmVersion | None:
+        # An sdist states its version, and setuptools-scm reads that in the build.
+        if not package.uses_scm or ("PKG-INFO" in self.tree.files and not self.described):
+            return None
+        from torchmatrix.sources.scm import scm_version
+
+        folder = package.subdirectory
+        return scm_version(self.tree.root / folder, (self.origin or self.tree.root) / folder)
 
 
-def open_source(project: Project, base: Path, *, pinned: str | None = None, outputs: Collection[Path] = ()) -> Source:
-    """`base` is what a relative path starts from; `outputs` are folders that are no sources."""
+def open_source(
+    project: Project,
+    base: Path,
+    *,
+    pinned: str | None = None,
+    outputs: Collection[Path] = (),
+    include: Collection[str] = (),
+) -> Source:
+    """`base` is what a relative path starts from. `outputs` are no sources, and `include` is data that is needed."""
     if isinstance(project, LocalProject):
-        return _local(project, (base / Path(project.path).expanduser()).resolve(), outputs)
+        return _local(project, (base / Path(project.path).expanduser()).resolve(), outputs, include)
     if isinstance(project, PypiProject):
         return _from_pypi(project, pinned)
     return _from_git(project, pinned)
@@ -130,13 +151,15 @@ def patched(source: Source, patches: Sequence[Path]) -> Source:
         apply_patches(folder / "tree", patches)
 
     folder = cached_folder("sources", f"patched-{fingerprint([source.tree.sha256, named])[:16]}", fill)
-    return replace(source, tree=_whole(folder), patches=named)
+    return replace(source, tree=_whole(folder), patches=named, origin=source.tree.root)
 
 
-def _local(project: LocalProject, path: Path, outputs: Collection[Path]) -> Source:
+def _local(project: LocalProject, path: Path, outputs: Collection[Path], include: Collection[str]) -> Source:
     if path.is_dir():
-        files = working_files(path, [output.resolve() for output in outputs])
-        return Source(project, Tree(path, tuple(files)), described=git.describe(path))
+        tree = Tree(path, tuple(working_files(path, [output.resolve() for output in outputs], include)))
+        data = find_large_data(tree, include)
+        tree = tree.without(each.path for each in data if not each.needed_by)
+        return Source(project, tree, described=git.describe(path), large_data=data)
     if not path.is_file():
         raise BadInput(f"there is no {path}", "Name a folder, an sdist, pypi:NAME==VERSION or git+URL@REF.")
     revision = file_sha256(path)
@@ -168,7 +191,7 @@ def _from_git(project: GitProject, pinned: str | None) -> Source:
     def fill(folder: Path) -> None:
         (folder / "described").write_text(git.check_out(project, commit, folder / "tree"), encoding="utf-8")
 
-    folder = cached_folder("sources", f"git-{commit}", fill)
+    folder = cached_folder("sources", f"checkout-{commit}", fill)
     return Source(project, _whole(folder), commit, described=(folder / "described").read_text(encoding="utf-8"))
 
 

@@ -33,6 +33,13 @@ class Tree:
         prefixes = tuple("" if path == "." else f"{path}/" for path in paths)
         return Tree(self.root, tuple(file for file in self.files if f"{file}/".startswith(prefixes)))
 
+    def without(self, paths: Iterable[str]) -> "Tree":
+        left_out = set(self.under(paths).files)
+        return Tree(self.root, tuple(file for file in self.files if file not in left_out))
+
+    def only(self, files: Iterable[str]) -> "Tree":
+        return Tree(self.root, tuple(sorted(set(files).intersection(self.files))))
+
     def pack(self, archive: Path) -> None:
         with tarfile.open(archive, "w") as tar:
             for member, path in self._members(self.files):

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -22,8 +21,7 @@ def built_for_newer_torch(tmp_path_factory):
 @pytest.fixture(scope="session")
 def pythons(built_for_newer_torch):
     """The tool's own environments, by their torch. Nothing may be installed into them."""
-    ran = torchmatrix("shell", "--", "python", "-c", "import sys; print(sys.executable)", cwd=built_for_newer_torch)
-    return {"2.6.0": environment_python(), "2.11.0": Path(ran.out.strip())}
+    return {"2.6.0": environment_python(), "2.11.0": environment_python(built_for_newer_torch)}
 
 
 @pytest.fixture(scope="session")

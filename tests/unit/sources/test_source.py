@@ -116,7 +116,9 @@ def test_submodules_come_at_their_recorded_commits_and_an_empty_one_is_noticed(f
     source = opened(f"git+{folder.as_uri()}@main")
     assert (text_of(source, "third party/version.h"), source.empty_submodules) == ("old", [])
     assert "third party/third party/deep.h" in source.tree.files
-    assert not list(source.tree.root.rglob(".git"))
+    assert not [file for file in source.tree.files if ".git" in file.split("/")]
+    kept = [path for path in source.tree.root.rglob("*") if path.is_file()]
+    assert not [path for path in kept if folder.as_uri().encode() in path.read_bytes()]
     assert "third party/version.h" in opened(folder).tree.files
     git(tmp_path, "clone", folder, "shallow")
     assert opened(tmp_path / "shallow").empty_submodules == ["third party"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import note, open_matrix, print_json, print_table, warn
+from torchmatrix.cli.output import note, open_matrix, print_json, print_table
 from torchmatrix.errors import BadInput
 
 if TYPE_CHECKING:
@@ -68,8 +68,6 @@ def test(
         results = [] if bundle else run.test(chosen)
     if not bundle:
         _report(results, as_json)
-    if open_project(matrix, [out]).source.tree.files != project.source.tree.files:
-        warn(f"{bundle} now counts among the sources, and would change the next build. Move it into {out}")
     if as_json:
         print_json({"bundle": bundle, "combinations": [{"id": name, "variants": packed[name]} for name in packed]})
     else:
