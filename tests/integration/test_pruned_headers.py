@@ -262,3 +262,46 @@ def test_a_body_that_was_not_expected_to_run_is_put_back_if_it_does(use, tmp_pat
     )
     fast = Workspace(tmp_path / "fast", {"a.cpp": source}, library=library + UNREACHED, header="ATen/core/ivalue.h")
     assert (fast.compile("a.cpp", "-O2"), fast.printed(), fast.messages) == ("pruned", ["3"], "")
+
+
+NOTES = """extern "C" int puts(const char*);
+namespace at {
+inline int note(const char* what) { return puts(what); }
+struct Reg { Reg(const char* what = "default") { note(what); } Reg(int*) { note("new"); } operator int() const; };
+inline Reg::operator int() const { return note("conversion"); }
+"""
+# Nothing names any of these, and each prints its key while the program starts.
+INITIALISERS = {
+    "member": 'struct A { static inline int x = note("member"); };',
+    "constant": 'struct B { inline static const int x = note("constant"); };',
+    "default": "struct C { static inline Reg reg; };",
+    "nested": 'struct D { struct E { static const inline Reg reg{"nested"}; }; };',
+    "lambda": 'struct F { static inline bool x = [] { return note("lambda") > 0; }(); };',
+    "typedef": 'typedef struct G { static inline int x = note("typedef"); } H;',
+    "attribute": 'struct I { __attribute__((constructor)) static void f() { note("attribute"); } };',
+    "special": 'template <class> struct J; template <> struct J<int> { static inline int x = note("special"); };',
+    "literal": 'Reg exported("literal");',
+    "named": 'constexpr const char* label = "named"; Reg by_name(label);',
+    "new": "static Reg fresh(new int);",
+    "pointer": 'inline void* make() { note("pointer"); return nullptr; } static void* made(make());',
+    "conversion": "extern Reg exported; const int converted = exported;",
+    "base": """template <class T> struct K { static inline int k = note("base"); K() { (void)k; } };
+        struct L : K<L> { L() {} };""",
+    "outside": """template <class T> struct M { static int m; }; template <class T> int M<T>::m = note("outside");
+        template struct M<int>;""",
+    "template": """template <class T> int n = note("template"); template <class T> int relay() { return n<T>; }
+        inline int never_called() { return relay<int>(); }""",
+    "direct": """template <class T> struct O { static Reg o; }; template <class T> Reg O<T>::o("direct");
+        inline void* unused() { return &O<int>::o; }""",
+}
+
+
+@pytest.mark.parametrize("source", ["main.cpp", "main.cu"])
+def test_every_initialiser_runs_as_in_a_stock_build(source, tmp_path):
+    files, library = {source: INCLUDE + "int main() {}"}, NOTES + "\n".join(INITIALISERS.values()) + "}"
+    plain = Workspace(tmp_path / "plain", files, library=library, plain=True)
+    plain.compile(source)
+    fast = Workspace(tmp_path / "fast", files, library=library + UNREACHED)
+    assert fast.compile(source) == "pruned"
+    assert sorted(fast.printed()) == sorted(INITIALISERS)
+    assert fast.printed() == plain.printed()

@@ -17,9 +17,13 @@ _CLASS_KEYS = ("class", "struct", "union", "enum")
 _ACCESS = ("public", "protected", "private")
 _SCOPE_START = re.compile(rf"(?:(inline\s+)?namespace\b((?:{ATTRIBUTE}|[\w\s:])*)|extern\s*0\s*)\{{")
 _SPACE = re.compile(r"\s*")
-_ALWAYS_EMITTED = re.compile(r"\b_*(?:constructor|destructor|used|retain|section|alias|ifunc|init_priority)_*\b")
+ALWAYS_EMITTED = re.compile(r"\b_*(?:constructor|destructor|used|retain|section|alias|ifunc|init_priority)_*\b")
 _ON_DEVICE = re.compile(r"\b(?:device|global|device_builtin|cudart_builtin)\b")
 _NEEDS_BODY = re.compile(r"\b(?:constexpr|consteval|auto)\b|(?:^| )(?:=|->) ")
+# Literals have all become 0.
+_STARTS_WITH_VALUE = re.compile(r"\(\s*(?:[-+!~{0-9]|(?:new|true|false|nullptr|sizeof)\b)")
+# Of a number, only a suffix that calls a literal operator counts.
+_WORD_OR_SUFFIX = re.compile(rf"(?:\b[0-9][A-Za-z0-9.]*)|({WORD.pattern})", re.A)
 _GPU_MEMORY = re.compile(r"\b(?:device|constant|shared|managed)\b")
 
 
@@ -152,7 +156,7 @@ def _read(source: Preprocessed, lead: int, start: int, parent: Declaration | Non
         if declarator is not None:
             _classify(found, declarator)
         found.name = found.names[0] if found.names else found.name
-        if found.kind == KEPT or _ALWAYS_EMITTED.search(found.attributes):
+        if found.kind == KEPT or ALWAYS_EMITTED.search(found.attributes):
             found.names, found.has_effect = (), True
     return found
 
@@ -329,7 +333,11 @@ def _function(found: Declaration, head: list[str], declarator: int) -> None:
 
 def _may_be_variable(found: Declaration, before: list[str], parameters: str) -> bool:
     """`Type name(a, b);` makes a variable if a and b are values. A header can only define one that is not exported."""
-    if found.body or found.is_member or found.template is not None or {"extern", "void", "constexpr"} & set(before):
+    if found.body or found.is_member or "constexpr" in before:
+        return False
+    if _STARTS_WITH_VALUE.match(parameters):
+        return True
+    if found.template is not None or "extern" in before or ("void" in before and "*" not in before):
         return False
     is_constant = "const" in before and "&" not in before and ("*" not in before or before[-2] == "const")
     in_unnamed_scope = any(not scope.head for scope in found.scopes() if "namespace" in scope.title)
@@ -360,7 +368,18 @@ def _variable(found: Declaration, head: list[str]) -> None:
     found.kind = VARIABLE
     is_only_declared = head[0] == "extern" and not any(token == "=" or token[0] == "{" for token in head)
     is_inert = is_only_declared or bool(WORD.search(found.template or "")) or "constexpr" in head
-    if "const" in head and not any(map(is_name, head[: end - 1])) and (head[end - 2] == "const" or "*" not in head):
-        # A constant of a built-in type, if working out its value calls nothing.
-        is_inert = is_inert or (head[0] != "extern" and not any(token[0] in "({" for token in head[end:]))
+    is_constant = "const" in head and head[0] != "extern" and (head[end - 2] == "const" or "*" not in head)
+    is_inert = is_inert or (is_constant and not may_run_code(head))
     found.has_effect = not is_inert or bool(_GPU_MEMORY.search(found.attributes))
+
+
+def may_run_code(variable: Sequence[str]) -> bool:
+    """Unless it is `constexpr`, or has a built-in type and is made of literals. Any name may stand for a call."""
+    if "constexpr" in variable:
+        return False
+    end = next((index for index, token in enumerate(variable) if token == "=" or token[0] in "({["), len(variable))
+    start = end - 1
+    while start > 1 and variable[start - 1] == "::":
+        start -= 3 if variable[start - 2][0] == "<" else 2
+    words = _WORD_OR_SUFFIX.findall(" ".join([*variable[:start], *variable[end:]]))
+    return any(is_name(word) and word not in ("true", "false", "nullptr") for word in words)

@@ -12,6 +12,7 @@ from typing import Container, Sequence
 
 from .declarations import FUNCTION, VARIABLE, Declaration, read_file
 from .index import Index
+from .initialisers import hidden_initialisers
 from .libraries import Libraries
 from .preprocessed import Preprocessed
 from .reach import Reach, Rules
@@ -54,6 +55,7 @@ class Pruner:
         self._libraries = libraries
         files = {file for source in sources for file in source.files()}
         self._project = {file for file in files if not file.startswith(libraries.starts)}
+        self._standard = {file for file in files - self._project if "/c++/" in file}
         self._python = {file for file in files if file.startswith(libraries.python)}
         self._bindings = {file for file in files if file.startswith(libraries.bindings)}
         # nvcc's generated code relies on what it includes first, and a header with kernels may emit them unasked.
@@ -78,6 +80,7 @@ class Pruner:
         return [self._for_gcc(host, roots, bold), *(Pruned(title + writer.text(top)) for top in self._devices)]
 
     def _for_gcc(self, index: Index, roots: set[Declaration], bold: bool) -> Pruned:
+        roots = roots | hidden_initialisers(index.declarations, self._standard)
         torch = {file for file in self._for_host if file.startswith(self._libraries.torch)}
         cold = set(filter(_COLD.search, torch))
         rules = Rules(bold, lambda each: self._is_whole(each) or each in roots, lambda _: False, set(), torch, cold)
