@@ -85,6 +85,24 @@ def test_the_tests_see_the_installed_package_even_beside_its_sources(run, root):
     assert run(f'cd ./{root}; python -c "{check}"', sources)["status"] == "passed"
 
 
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["tests/ops/utils.py"],
+        ["tests/ops/utils.py", "tests/ops/__init__.py"],
+        ["checks/ops/utils.py"],
+        ["checks/ops/utils.py", "checks/ops/__init__.py", "checks/__init__.py"],
+        ["unit_tests/common.py"],
+    ],
+    ids=" ".join,
+)
+def test_a_helper_stays_although_the_wheel_has_a_file_of_its_name(run, tmp_path, paths):
+    wheel = pure_wheel(tmp_path, "ops", files={"ops/utils.py": "", "common.py": ""})
+    files = dict.fromkeys([*paths, "ops/__init__.py", "ops/utils.py", "common.py"], "")
+    check = f"ls {' '.join(paths)}; test ! -e ops/utils.py; test ! -e common.py"
+    assert run(check, files, wheel)["status"] == "passed"
+
+
 def test_without_pip_a_wheel_still_gets_its_commands_and_data(run, tmp_path):
     files = {"ext-1.0.data/scripts/own": "#!python\nimport extra\n", "ext-1.0.data/platlib/extra.py": ""}
     result = run('own && test "$(ext-Tool)" = installed', wheel=pure_wheel(tmp_path, "ext", files=files))

@@ -27,6 +27,7 @@ from .launches import WATCHER, read_launches, watch_launches
 from .tally import tally
 
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest)")
+_TEST_FOLDER = re.compile(r"(^|[-_]|unit)test(s|ing)?($|[-_])", re.IGNORECASE)
 _SUMMARY_LINE = re.compile(rb"Ran [0-9]|OK|FAILED|NO TESTS RAN|========= (ERROR SUMMARY|Error)|\n")
 
 
@@ -72,11 +73,30 @@ def _unpack_tests(archive: Path, tests: Path, wheels: list[Path]) -> Path:
         for name in _names(wheel)
         if name.endswith((".py", ".so")) and not _TEST_FILE.search(name)
     }
-    for path in list(tests.rglob("*")):
+    sources = []
+    for path in tests.rglob("*"):
         parts = path.relative_to(tests).parts
-        if any("/".join(parts[start:]) in shipped for start in range(len(parts))):
-            path.unlink()
+        if any(
+            "/".join(parts[start:]) in shipped and _is_source(tests, parts[:start], parts[start], shipped)
+            for start in range(len(parts))
+        ):
+            sources.append(path)
+    for path in sources:
+        path.unlink()
     return tests
+
+
+def _is_source(tests: Path, above: tuple[str, ...], name: str, shipped: set[str]) -> bool:
+    """Whether the top-level module or package `name` in that folder is the wheel's, and not a test's namesake."""
+    folder = tests.joinpath(*above)
+    if not above or (folder / "setup.py").exists() or (folder / "pyproject.toml").exists():
+        return True
+    # Python would not take these for the installed one: part of another package, or a folder that is no package.
+    if (folder / "__init__.py").exists():
+        return False
+    if f"{name}/__init__.py" in shipped and not (folder / name / "__init__.py").exists():
+        return False
+    return not any(map(_TEST_FOLDER.search, above))
 
 
 def _variables(folder: Path, venv: Path) -> dict[str, str]:
