@@ -16,6 +16,7 @@ from torchmatrix.diagnose.explain.reader import Block
 from torchmatrix.diagnose.explain.rules import Rules, bundled_rules
 
 MESSAGES = Path(__file__).with_name("messages.txt").read_text(encoding="utf-8")
+LOGS = sorted(Path(__file__).with_name("logs").glob("*.log"))
 CASES = [case.split("\n", 1) for case in MESSAGES.split("\n=== ")[1:]]
 
 
@@ -31,10 +32,28 @@ def test_a_message_gets_its_cause_and_its_fix(header: str, log: str) -> None:
 def test_every_cause_has_an_example_and_a_row_in_the_manual() -> None:
     causes = set(bundled_rules().causes)
     shown = {header.split(" | ")[0] for header, _ in CASES}
-    shown |= {log.name.partition(".")[0] for log in Path(__file__).with_name("logs").glob("*.log")}
+    shown |= {log.name.partition(".")[0] for log in LOGS}
     assert shown - {"none"} == causes
     manual = (Path(__file__).parents[3] / "docs" / "explain.md").read_text(encoding="utf-8")
     assert set(re.findall(r"^\| `([a-z0-9]+(?:-[a-z0-9]+)+)` \|", manual, re.MULTILINE)) == causes
+
+
+def test_every_pattern_matches_a_sample() -> None:
+    """A sign's pattern needs a sample of its own cause. The others serve any."""
+    samples = [(header.split(" | ")[0], log) for header, log in CASES]
+    samples += [(log.name.partition(".")[0], log.read_text("utf-8")) for log in LOGS]
+    lines = [(cause, clean(line.encode())) for cause, log in samples for line in log.splitlines()]
+    rules = bundled_rules()
+    shared = (rules.success, *rules.context.values(), *rules.forms.values(), *(s.match for s in rules.errors.values()))
+    wanted: list[tuple[str | None, Pattern]] = [(None, pattern) for group in shared for pattern in group]
+    wanted += [
+        (name, pattern) for name, cause in rules.causes.items() for sign in cause.signs for pattern in sign.match
+    ]
+    assert [
+        (name, pattern.expression)
+        for name, pattern in wanted
+        if not any(name in (None, cause) and pattern.regex.search(line) for cause, line in lines)
+    ] == []
 
 
 def test_skipping_lines_for_speed_loses_no_match() -> None:

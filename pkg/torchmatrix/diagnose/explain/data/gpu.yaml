@@ -42,7 +42,6 @@ causes:
           - 'Unsupported_?Ptx_?Version'
           - 'Unsupported \.version [\d.]+; current version is'
           - '\bcuda error(?: code)?[ :=(]+222\b'
-          - '\bcuda runtime error(?: code)?[ :=(]+222\b'
       # Drivers from before CUDA 11.1 have no error of their own for it.
       - {match: ['a PTX JIT compilation failed'], weight: symptom}
 

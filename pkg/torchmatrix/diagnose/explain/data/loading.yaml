@@ -57,7 +57,7 @@ causes:
         fix: *as_needed
       - form: missing_symbol
         name: '(cu(blas|rand|sparse|solver|fft|dnn|pti)|nvrtc|nvml|nccl|nvtx|cuda|cu)[A-Z]\w+'
-        but_not: ', version lib|/(?:torch/lib|nvidia)/\S*: undefined symbol'
+        but_not: ' version lib|/(?:torch/lib|nvidia)/\S*: undefined symbol'
       - form: missing_symbol
         name: '__cuda(Register|Unregister)(FatBinary|Function|Var)|__cuda(Pop|Push)CallConfiguration'
         values: {cuda_library: cudart}
@@ -94,7 +94,6 @@ causes:
       - match:
           - 'operator torchvision::nms does not exist'
           - 'Couldn.t load custom C\+\+ ops\. This can happen if your PyTorch and torchvision'
-          - 'was built for:?\s*PyTorch \d'
         weight: symptom
 
   torch-variant-library-missing:

@@ -146,7 +146,6 @@ context:
     - '^[12]\.\d+\.\d+\+cpu\b'
     - 'torch\.version\.cuda\W+(?:is )?None'
     - 'CUDA used to build PyTorch: (?:None|Could not collect)'
-    - '^torch\W+[12]\.\S+\W+cuda\W+None'
     - '^cpuonly\s+\d'
     - '^pytorch\s+[12]\.\S+\s+\S*cpu'
   torch_cuda:

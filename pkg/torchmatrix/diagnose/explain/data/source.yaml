@@ -121,13 +121,10 @@ causes:
         values: {last_torch: 2.5.1, port: 'Use AT_DISPATCH_ALL_TYPES_AND(at::kHalf, ...)'}
       - match:
           - 'error.*\bconver(?:t|sion)\b.*DeprecatedTypeProperties.* to .*ScalarType'
-        values: &dispatch
+        values:
           api: '`.type()` in an AT_DISPATCH macro'
           last_torch: 2.5.1
           port: Replace it with `.scalar_type()`
-      - match: ['no matching function for call to \W*(?:::)?(?:detail::)?scalar_type\W']
-        near: 'DeprecatedTypeProperties'
-        values: *dispatch
       - form: missing_header
         name: 'ATen/CUDAGeneratorImpl\.h'
         values: {last_torch: 1.10.2, port: Include ATen/cuda/CUDAGeneratorImpl.h instead}

@@ -10,7 +10,7 @@ causes:
           - 'PyTorch was compiled without CUDA support'
           - 'PyTorch is not linked with support for cuda devices'
           - 'module \Wtorch\._C\W has no attribute \W_cuda_(?:setDevice|getDevice|init)'
-        not_near: 'ATen_cuda library'
+        not_near: 'ATen_cuda library|what\(\):'
       - {form: missing_header, name: 'c10/cuda/impl/cuda_cmake_macros\.h'}
       - {form: unlinkable, name: 'c10_cuda|torch_cuda'}
       - match: ['Could not run \Waten::empty\S* with arguments from the \WCUDA\W backend']
@@ -52,7 +52,6 @@ causes:
           - 'nvcc\W* (?:binary |executable |compiler )?(?:was not found|could not be (?:found|located)|cannot be found|is not found)'
           - '(?:not|to) find nvcc\b'
           - '(?:not|to) locate nvcc\b'
-          - '(?:not|to) (?:find|locate) the nvcc\b'
           - '(?:not|to) (?:find|locate) `nvcc`'
           - 'No CMAKE_CUDA_COMPILER could be found'
           - 'Could not find compiler set in environment variable CUDACXX'
@@ -104,6 +103,7 @@ causes:
           - 'Installed CUDA version (?P<cuda>\d+\.\d+) does not match the version torch was compiled with (?P<torch_cuda>\d+\.\d+)'
           - 'PyTorch has CUDA Version.(?P<torch_cuda>\d+\.\d+) and \S+ has CUDA Version.(?P<cuda>\d+\.\d+)'
           - 'were compiled with different CUDA (?:major )?versions'
+        but_not: 'accepting this combination|since the APIs are compatible'
       - {form: missing_symbol, name: '__cuda(RegisterFatBinaryEnd|(Pop|Push)CallConfiguration)|cudaSetupArgument', but_not: 'undefined reference'}
 
   host-compiler-too-new:
@@ -230,7 +230,6 @@ causes:
           - 'command not found: ninja'
           - 'Could not detect Ninja'
           - 'Command \W+ninja\W+--version\W+ returned non-zero'
-          - 'Error: .*(?:Could not|Cannot|Unable to) find \W?ninja'
       - match: ['ninja\W+--version']
         near: '\A.*\nfailed with:\nno such file'
 
@@ -282,7 +281,6 @@ causes:
         weight: symptom
       - match:
           - 'torch is (?:required|not installed|not found)'
-          - 'torch must be installed'
           - 'torch not (?:found|installed)'
           - 'install (?:py)?torch (?:first|before)'
           - 'Unable to (?:import|pre-compile ops without) torch'
