@@ -96,10 +96,23 @@ def test_a_build_path_a_foreign_library_and_a_bundled_one(wheel, tmp_path):
         ("manylinux_2_17", "manylinux1", "the tag manylinux1_x86_64 is not true: the wheel needs"),
         ("x86_64", "aarch64", "is for Linux on x86_64"),
         ("cp311-cp311", "py3-none", "uses Python's C API"),
+        ("cp311-cp311", "py39-none", "uses Python's C API"),
+        ("cp311-cp311", "cp39-abi3", "the tag cp39-abi3 is not true: only cp311 imports saxpy/_C.cpython-311"),
+        ("cp311-cp311", "cp312-cp312", "the tag cp312-cp312 is not true: only cp311 imports"),
+        ("cp311-cp311", "cp312-none", "the tag cp312-none is not true: only cp311 imports"),
+        ("manylinux_2_17", "musllinux_1_2", "the tag musllinux_1_2_x86_64 is not true"),
+        ("manylinux_2_17", "macosx_11_0", "is for Linux on x86_64"),
     ],
 )
 def test_a_tag_that_is_not_true(wheel, tmp_path, old, new, problem):
     assert problem in problems(retagged(wheel, old, new).pack(tmp_path))
+
+
+def test_a_module_that_is_only_named_abi3_is_found_out_by_what_it_needs(wheel, tmp_path):
+    (module,) = wheel.root.glob("saxpy/*.so")
+    module.rename(module.with_name("_C.abi3.so"))
+    found = problems(retagged(wheel, "cp311-cp311", "cp311-abi3").pack(tmp_path))
+    assert re.search(r"_C.abi3.so needs more than that Python's stable ABI: libtorch_python", found)
 
 
 def test_code_that_differs_from_the_plan_fails_the_gate(wheel):

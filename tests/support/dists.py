@@ -2,8 +2,10 @@
 
 import json
 import re
+import zipfile
 
 from support.projects import build_record, wheel_of
+from support.tool import REPOSITORY
 from torchmatrix.storage import file_sha256
 from torchmatrix.wheels.wheel import Wheel, unpacked
 
@@ -21,6 +23,7 @@ def add_wheel(
         tag = f"{tag or f'{pythons}-{abi}'}-{platform}"
         _set(wheel.dist_info / "METADATA", "Version", [version, *fields])
         _set(wheel.dist_info / "WHEEL", "Tag", [tag, *([f"Build: {number}"] if number else [])])
+        _make_true(wheel, tag)
         wheel.dist_info.rename(wheel.root / f"saxpy-{version}.dist-info")
         for path, text in (files or {}).items():
             (wheel.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -42,6 +45,18 @@ def snapshot(folder):
     """Changes when any file below it is added, removed or written, but for Python's own bytecode."""
     files = (path for path in folder.rglob("*") if "__pycache__" not in path.parts and not path.is_dir())
     return {str(path.relative_to(folder)): ((status := path.lstat()).st_ino, status.st_mtime_ns) for path in files}
+
+
+def _make_true(wheel, tag):
+    """As far as an audit can tell. For abi3, a library that needs no Python takes the module's place."""
+    (module,) = wheel.root.glob("saxpy/*.so")
+    if "-abi3-" in tag:
+        module.unlink()
+        with zipfile.ZipFile(REPOSITORY / "tests/stored/1/bundle/tests.pyz") as bundle:
+            (name,) = (name for name in bundle.namelist() if name.endswith(".whl"))
+            module.with_name("kernel.so").write_bytes(zipfile.ZipFile(bundle.open(name)).read("tiny/kernel.so"))
+    elif tag.startswith("cp312"):
+        module.rename(module.with_name(module.name.replace("311", "312")))
 
 
 def _set(file, name, lines):

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.manylinux import claimed_glibc, foreign_libraries, lowest_policy, policy_for
+from torchmatrix.wheels.python_abi import tag_problems
 from torchmatrix.wheels.supplied import is_supplied
 from torchmatrix.wheels.wheel import Wheel
 
@@ -92,8 +93,10 @@ def _bundled(wheel: Wheel) -> Iterator[str]:
 def _platform(wheel: Wheel) -> Iterator[str]:
     platforms = sorted({tag.platform for tag in parse_wheel_filename(wheel.file_name)[3]})
     for binary in wheel.binaries:
-        if not all(platform.endswith(binary.machine) for platform in platforms):
+        if not all("linux" in platform and platform.endswith(binary.machine) for platform in platforms):
             yield f"the tag {'.'.join(platforms)} is not true: {binary.path} is for Linux on {binary.machine}"
+        if binary.needs_glibc and (musl := [platform for platform in platforms if platform.startswith("musllinux")]):
+            yield f"the tag {'.'.join(musl)} is not true: {binary.path} needs glibc"
     claims = {platform: glibc for platform in platforms if (glibc := claimed_glibc(platform)) and "x86_64" in platform}
     for platform, glibc in claims.items():
         if excess := policy_for(glibc).excess(wheel.binaries):
@@ -106,7 +109,5 @@ def _platform(wheel: Wheel) -> Iterator[str]:
 
 
 def _python(wheel: Wheel) -> Iterator[str]:
-    if any(tag.abi == "none" and tag.interpreter in ("py2", "py3") for tag in parse_wheel_filename(wheel.file_name)[3]):
-        for binary in wheel.binaries:
-            if binary.uses_python:
-                yield f"the wheel is tagged for any Python, but {binary.path} uses Python's C API"
+    tags = sorted(parse_wheel_filename(wheel.file_name)[3], key=str)
+    yield from dict.fromkeys(problem for tag in tags for problem in tag_problems(tag, wheel.binaries))

@@ -40,8 +40,17 @@ class Binary:
         return code_of([entry.target for entry in self.entries])
 
     @property
+    def python_symbols(self) -> list[str]:
+        """What it needs of Python's C API."""
+        return sorted(symbol for symbol in self.undefined if symbol.startswith(("Py", "_Py")))
+
+    @property
     def uses_python(self) -> bool:
-        return any(symbol.startswith(("Py", "_Py")) for symbol in self.undefined)
+        return bool(self.python_symbols)
+
+    @property
+    def needs_glibc(self) -> bool:
+        return "libc.so.6" in self.needed or any(version.startswith("GLIBC_") for version in self.versions)
 
 
 def code_of(targets: list[str]) -> GpuCode:

@@ -19,6 +19,7 @@ from torchmatrix.compat.versions import python_abi
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.manylinux import lowest_policy, own_libraries
+from torchmatrix.wheels.python_abi import tag_problems
 from torchmatrix.wheels.supplied import supplying_folder
 from torchmatrix.wheels.wheel import Wheel, unpacked
 
@@ -62,8 +63,9 @@ def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log, cache: 
 def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]:
     policy = lowest_policy(binaries)
     platform = policy.tag if policy else "linux_x86_64"
-    if any(binary.uses_python for binary in binaries) and any(tag.abi == "none" for tag in own):
-        # The project compiled a module behind setuptools' back, and so called its wheel pure.
+    promises_too_much = any(tag.abi == "none" or any(tag_problems(tag, binaries)) for tag in own)
+    if promises_too_much and any(binary.uses_python for binary in binaries):
+        # The project calls its wheel pure or abi3, but has compiled a module for this Python alone.
         return [Tag(python_abi(python).rstrip("m"), python_abi(python), platform)]
     return sorted({Tag(tag.interpreter, tag.abi, platform) for tag in own}, key=str)
 
