@@ -4,7 +4,6 @@ Every scalar stays text, so an unquoted 2.10 is never the number 2.1. The tree i
 past the limits is refused before it is expanded.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -106,13 +105,7 @@ class _Reader:
             raise BadInput(f"cannot read it: {error.strerror}", "Check --matrix.", place=str(self._path)) from error
         if len(data) > MAX_BYTES:
             raise self._error(1, "the file is larger than 1 MiB", "Use lists, which multiply, or split the matrix.")
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            text = data.decode("utf-16", errors="replace")
-        else:
-            try:
-                text = data.decode("utf-8")
-            except UnicodeDecodeError:
-                text = data.decode("cp1252", errors="replace")
+        text = data.decode() if data.isascii() else _text_of(data)
         return re.sub(r"\r+\n|\r", "\n", text).translate(_ODD_SPACES)
 
     def _node(self, event: yaml.Event, depth: int, *, is_combinations: bool = False) -> _Node:
@@ -193,6 +186,13 @@ class _Reader:
 
     def _error(self, line: int, cause: str, fix: str) -> BadInput:
         return BadInput(cause, fix, place=f"{self._path}:{line}")
+
+
+def _text_of(data: bytes) -> str:
+    """By its byte order mark, or else as UTF-8 or Windows-1252. The import is slow, and ASCII does without it."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def too_many_combinations(place: str) -> BadInput:

@@ -41,6 +41,10 @@ ONE = 'combinations: [{cuda: "12.4", torch: "2.6.0"}]\n'
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
         f"# caf\u00e9\n{CLEAN}".encode("cp1252"),
+        codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
+        CLEAN.replace('"12.8"', "\u201c12.8\u201d").replace(": ", ":\u00a0").encode("cp1252"),
+        f"# \u3001\u884c\u5217\u2026\n{CLEAN}".encode("shift_jis"),
+        f"# \u7f16\u8bd1\u77e9\u9635\n{CLEAN}".encode("gbk"),
     ],
 )
 def test_a_variant_gives_the_same_plan_as_the_clean_file(read, variant):
