@@ -1,6 +1,5 @@
 """The errors that end a command, each kind with its exit code."""
 
-import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import ClassVar
@@ -38,15 +37,6 @@ class MachineLacks(TorchmatrixError):
     """This machine has no engine, GPU, disk or network for the job."""
 
     exit_code = 3
-
-
-def as_failure(error: TorchmatrixError | OSError) -> TorchmatrixError:
-    if isinstance(error, TorchmatrixError):
-        return error
-    place = str(error.filename or "")
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return MachineLacks("the disk is full", "Free some with `torchmatrix clean`, and run this again.", place=place)
-    return MachineLacks(error.strerror or str(error), "Check the path and its permissions.", place=place)
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

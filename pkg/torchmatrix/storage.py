@@ -5,7 +5,12 @@ import json
 import os
 import shutil
 import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from torchmatrix.errors import MachineLacks
 
 
 def fingerprint(value: object) -> str:
@@ -20,11 +25,32 @@ def file_sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """The error of a failed write names no file, so this gives it `path`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+def check_writable(folder: Path) -> None:
+    """Before long work whose result goes there. The folder need not exist, and is not made."""
+    existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        fix = "Name a folder that you can write to with --out."
+        raise MachineLacks(f"cannot write there: {error.strerror}", fix, place=str(existing)) from error
+
+
 def write_whole(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
-        with partial.open("wb") as file:
+        with writing(path), partial.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

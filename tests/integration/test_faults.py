@@ -3,6 +3,9 @@
 import contextlib
 import io
 import os
+import random
+import re
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -195,7 +198,8 @@ def test_a_full_disk_loses_no_finished_wheel(built, small_disk):
     before = contents(folder)
     subprocess.run(f"cat /dev/zero > {small_disk}/filler", shell=True, capture_output=True)
     append(built / "saxpy/__init__.py", "# changed\n")
-    assert "the disk is full" in torchmatrix("build", "--out", small_disk / "dist", cwd=built, code=3).err
+    said = torchmatrix("build", "--out", small_disk / "dist", cwd=built, code=3).err
+    assert re.search(rf"{re.escape(str(small_disk))}/dist/\S+: the disk is full", said)
     assert contents(folder) == before
 
 
@@ -211,3 +215,41 @@ def test_a_disk_with_room_for_the_wheel_but_not_its_record_loses_no_finished_whe
     append(built / "saxpy/__init__.py", "# changed\n")
     assert "the disk is full" in torchmatrix("build", "--out", small_disk / "dist", cwd=built, code=3).err
     assert contents(folder) == before
+
+
+def leave_free(disk, kibibytes):
+    with (disk / "filler").open("wb") as filler:
+        os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(disk).free - 1024 * kibibytes)
+
+
+@pytest.mark.parametrize("fetched", ["sdist", "git", "conda"])
+def test_a_cache_that_fills_in_a_download_is_named_and_the_network_is_not_blamed(
+    project, tmp_path, small_disk, fetched
+):
+    (project / "large.bin").write_bytes(random.Random(0).randbytes(2 << 20))
+    variables = {"TORCHMATRIX_CACHE": small_disk}
+    if fetched == "sdist":
+        sdist = Path(shutil.make_archive(tmp_path / "simple/saxpy/saxpy-1.0", "gztar", tmp_path, project.name))
+        sdist.with_name("index.html").write_text(f'<a href="{sdist.name}">')
+        variables |= {"UV_DEFAULT_INDEX": (tmp_path / "simple").as_uri()}
+        append(project / "matrix.yaml", "project: pypi:saxpy==1.0\n")
+    elif fetched == "git":
+        script = "git init -qb main && git add . && git -c user.name=a -c user.email=a@example.org commit -qm a"
+        subprocess.run(script, shell=True, cwd=project, check=True)
+        append(project / "matrix.yaml", f"project: git+{project.as_uri()}@main\n")
+    leave_free(small_disk, 256)
+    said = torchmatrix("lock", cwd=project, env=variables, code=3).err.rpartition("error: " + str(small_disk))
+    assert said[1] and "the disk is full" in said[2] and "network" not in said[2], said
+
+
+def test_a_full_disk_under_an_index_or_a_bundle_is_named(built_once, small_disk):
+    leave_free(small_disk, 8)
+    for command in (["publish", "--to", small_disk], ["test", "--bundle", small_disk / "tests.pyz"]):
+        said = torchmatrix(*command, cwd=built_once, code=3).err
+        assert re.search(rf"error: {re.escape(str(small_disk))}/\S+: the disk is full\n  Free some room there", said)
+
+
+def test_a_dist_that_cannot_be_written_is_found_before_anything_is_compiled(project):
+    (project / "dist").write_text("")
+    said = torchmatrix("build", cwd=project, code=3).err
+    assert "dist: cannot write there" in said and "compile" not in said

@@ -21,6 +21,7 @@ class GitHub:
         self.faults = []
         """For the next uploads: 502 (which leaves a starter), 429, or `lost` (stored, with no answer)."""
         self.has_digests = True
+        self.seconds_per_mebibyte = 0
         self.storage_saw_token = False
         self._ids = count(1)
 
@@ -99,9 +100,12 @@ def fake_github():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            body, size = bytearray(), int(self.headers["Content-Length"] or 0)
+            while block := self.rfile.read(min(size - len(body), 1 << 20)):
+                body += block
+                threading.Event().wait(github.seconds_per_mebibyte * len(block) / 2**20)
             with one_at_a_time:
-                answer = github.answer(self.command, self.path, self.headers, body)
+                answer = github.answer(self.command, self.path, self.headers, bytes(body))
             if answer:
                 status, content, headers = answer
                 content = content if isinstance(content, bytes) else json.dumps(content).encode()

@@ -8,7 +8,7 @@ from support.projects import ID, append, copy_project
 from support.tool import REPOSITORY, torchmatrix
 
 
-def test_plan_prints_one_json_document_and_its_warnings_elsewhere():
+def test_plan_prints_one_json_document():
     ran = torchmatrix("plan", "cu102", "--json", cwd=REPOSITORY)
     (combination,) = ran.json["combinations"]
     assert combination | {"dropped": None} == {
@@ -23,7 +23,37 @@ def test_plan_prints_one_json_document_and_its_warnings_elsewhere():
         "image": "docker.io/pytorch/pytorch:1.9.0-cuda10.2-cudnn7-devel",
     }
     assert combination["dropped"]["sm_80"] == "nvcc 10.2 does not compile it"
-    assert ran.err.startswith("warning: ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warns"), [([], False), (["cu102"], False), (["cu132"], True), (["--all"], True)]
+)
+def test_a_warning_about_a_combination_comes_only_if_that_is_selected(arguments, warns):
+    ran = torchmatrix("plan", *arguments, "--json", cwd=REPOSITORY)
+    assert ["torch 2.15.0" in text for text in ran.json["warnings"]] == [True] * warns
+    assert ran.err == "".join(f"warning: {text}\n" for text in ran.json["warnings"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "publish --to a --to b",
+        "publish --to a --files-to=github:a/b@c --files-to github:a/b@d",
+        "test --import a --import b",
+        "plan --shard 1/2 --shard 2/2",
+        "doctor --python a --python b",
+        "install --from a --from b --patch c",
+    ],
+)
+def test_an_option_that_names_work_is_never_dropped(tmp_path, arguments):
+    error = torchmatrix(*arguments.split(), "--json", cwd=tmp_path, code=2).json["error"]
+    assert error["fix"].startswith("Run the command once for each")
+
+
+def test_a_setting_given_again_overrides_the_first_and_says_so():
+    ran = torchmatrix("plan", "-m", "absent.yaml", "--matrix=matrix.yaml", "--json", "--json", cwd=REPOSITORY)
+    assert ran.err == "warning: --matrix takes one value, and was given 2; only the last counts\n"
+    assert torchmatrix("plan", "--shard", "1/1", "--shard", "1/1", cwd=REPOSITORY).err == ""
 
 
 @pytest.mark.parametrize(("arguments", "named"), [(["plan", "--bogus"], "--bogus"), (["publish"], "--to")])
@@ -37,7 +67,7 @@ def test_plan_shows_what_was_dropped_and_why():
 
 def test_plan_imports_none_of_the_heavy_libraries():
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['rattler', 'jinja2', 'rich', 'elftools'])); "
+        "import sys; sys.modules.update(dict.fromkeys(['rattler', 'jinja2', 'rich', 'elftools', 'urllib3', 'bs4'])); "
         "from torchmatrix.cli.main import main; main()"
     )
     assert ID in subprocess.check_output([sys.executable, "-c", script, "plan"], cwd=REPOSITORY, text=True)

@@ -12,7 +12,9 @@ import typer
 
 from torchmatrix import __version__
 from torchmatrix.cli.output import error_fields, print_error, print_json
-from torchmatrix.errors import BadInput, TorchmatrixError, as_failure
+from torchmatrix.cli.repeats import CommandThatChecksRepeats
+from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.failures import as_failure
 
 _INTERRUPTED = 130
 _COMMANDS = (
@@ -32,7 +34,7 @@ def _application(first_argument: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
-        app.command()(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
+        app.command(cls=CommandThatChecksRepeats)(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
     return app
 
 

@@ -13,6 +13,7 @@ from torchmatrix.engines.disk import shortage
 from torchmatrix.engines.dockerfile import base_reference, render
 from torchmatrix.engines.protocol import Base, BaseUnavailable, EngineOptions
 from torchmatrix.errors import CheckFailed, MachineLacks, TorchmatrixError
+from torchmatrix.failures import tells_of_full_disk
 from torchmatrix.packages.recipe import Recipe
 from torchmatrix.process import Log
 from torchmatrix.storage import fingerprint
@@ -76,6 +77,8 @@ def _pull_base(
     if digest and _WRONG_DIGEST.search(pulled.tail):
         raise CheckFailed(f"the registry has no {name} with the pinned digest {digest}", relock)
     client.check_alive()
+    if tells_of_full_disk(pulled.tail):
+        raise BaseUnavailable((full := _full_disk(client)).cause, full.fix, place=full.place)
     fix = "Check the network and the name, or set `registry` in the matrix to a mirror."
     raise BaseUnavailable(f"cannot pull {name}: {_last(pulled.tail)}", fix)
 
@@ -100,10 +103,10 @@ def _build(
         finished = process.run([*client.builder(log), *arguments, context], log)
     if finished.code:
         client.check_alive()
-        raise _build_failure(finished.tail, base)
+        raise _build_failure(finished.tail, base, client)
 
 
-def _build_failure(output: str, base: str) -> TorchmatrixError:
+def _build_failure(output: str, base: str, client: Client) -> TorchmatrixError:
     if wrong := re.search(r"(?:AssertionError: |^[#0-9. ]*)(wanted (?:Python|nvcc) [^$%\n]*)$", output, re.MULTILINE):
         return CheckFailed(
             f"{base} is not the image for this combination: {wrong[1]}", "Check `image` or --base-image."
@@ -111,14 +114,19 @@ def _build_failure(output: str, base: str) -> TorchmatrixError:
     if re.search(r"DO NOT MATCH THE HASHES|hash mismatch|No candidates were found for .*sha256", output):
         fix = "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."
         return CheckFailed("a package of the image does not have its pinned hash", fix)
-    if "no space left on device" in output.lower():
-        return MachineLacks("the engine's disk is full", "Free some with `torchmatrix clean --all`.")
+    if tells_of_full_disk(output):
+        return _full_disk(client)
     # The engine's own last line repeats the whole step; the cause comes before it.
     errors = re.findall(
         r"^[#0-9. ]*((?:[\w.]*(?:Error|Exception)|ERROR|E): (?!failed to|building at|process ).*)", output, re.M
     )
     fix = "If it could not download, try `--setup-network host`, or name mirrors as docs/engines.md describes."
     return MachineLacks(f"cannot build the image: {errors[-1] if errors else _last(output)}", fix)
+
+
+def _full_disk(client: Client) -> MachineLacks:
+    fix = f"Free some with `torchmatrix clean --all` or `{client.name} system prune`."
+    return MachineLacks("the engine's disk is full", fix, place=str(client.storage or client.name))
 
 
 def _labels(image: dict[str, Any] | None) -> dict[str, str]:

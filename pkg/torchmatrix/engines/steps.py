@@ -12,6 +12,7 @@ from torchmatrix import inside, process
 from torchmatrix.cache import scratch_folder
 from torchmatrix.engines.protocol import Access, Environment, Workspace
 from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.failures import full_disk, place_of_work, tells_of_full_disk
 from torchmatrix.process import Log
 from torchmatrix.sources.tree import Tree
 
@@ -48,7 +49,7 @@ class Steps:
         if finished.timed_out:
             raise TimedOut(f"stopped after the time limit of {(timeout or 0) / 60:g} minutes", "Raise --timeout.")
         if finished.code:
-            raise _failure(module, finished)
+            raise _failure(module, finished, self.environment.engine)
         self.workspace.copy_out(f"{module}.result.json", answer := self.scratch / "result.json")
         return dict(json.loads(answer.read_text()))
 
@@ -70,13 +71,13 @@ def open_steps(environment: Environment, access: Access) -> Iterator[Steps]:
         steps.send(inside_tree(), "inside")
         unpacked = workspace.run(["sh", "-c", "mkdir inside && tar -xmf inside.tar -C inside"], process.discard)
         if unpacked.code:
-            raise _failure("set-up", unpacked)
+            raise _failure("set-up", unpacked, environment.engine)
         yield steps
 
 
-def _failure(module: str, finished: process.Finished) -> CheckFailed | MachineLacks:
+def _failure(module: str, finished: process.Finished, engine: str) -> CheckFailed | MachineLacks:
     last = finished.tail.rpartition("\n")[2] or f"exit code {finished.code}"
-    if "No space left on device" in finished.tail:
-        return MachineLacks("the disk is full", "Free some with `torchmatrix clean --all`, and run this again.")
+    if said := tells_of_full_disk(finished.tail):
+        return full_disk(place_of_work(engine), said)
     fix = "If the environment is damaged, `torchmatrix clean --all` removes it, and the next run makes it anew."
     return CheckFailed(f"the {module} step stopped: {last}", fix)

@@ -5,24 +5,26 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
-from email.message import Message
-from http.client import HTTPException
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import quote
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote
 
-from torchmatrix.download import open_url
+from torchmatrix.download import NetworkError, request
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
 from torchmatrix.network import redact
 from torchmatrix.storage import file_sha256
+from torchmatrix.waiting import waiting_for
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 120
 _PAGE = 100
 _ACCESS = "Check OWNER/REPO, and that the token may write to the repository's contents."
+
+T = TypeVar("T")
 
 
 class _Passing(Exception):
@@ -39,6 +41,7 @@ class Release:
         if match is None:
             raise BadInput("this names no release", "Write github:OWNER/REPO@TAG.", place="--files-to")
         self._target, self._tag = target, match[2]
+        self._downloads = f"/{match[1].lower()}/releases/download/{self._tag.lower()}"
         self._api = f"{(os.environ.get('GITHUB_API_URL') or 'https://api.github.com').rstrip('/')}/repos/{match[1]}"
         self._token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
         if not re.fullmatch(r"[!-~]+", self._token):
@@ -49,11 +52,25 @@ class Release:
 
     def add(self, file: Path) -> str | None:
         """Never replaces. The file's address, or None if the release has other bytes under its name."""
+        return self._persist(partial(self._add, file))
+
+    def holds(self, url: str) -> bool:
+        """Whether that is the address of an asset of this release."""
+        return unquote(url.rpartition("/")[0]).lower().endswith(self._downloads)
+
+    def restore(self, file: Path, *, dry_run: bool) -> bool:
+        """For a file that is known to belong under its name. Whether the release lacked it, or had other bytes."""
+        is_damaged = self._persist(partial(self._is_damaged, file, remove=not dry_run))
+        if is_damaged and not dry_run and self.add(file) is None:
+            raise CheckFailed(f"somebody else keeps uploading {file.name}", "Run this again.", place=self._target)
+        return is_damaged
+
+    def _persist(self, action: Callable[[], T]) -> T:
         attempt = 0
         while True:
             attempt += 1
             try:
-                return self._add(file)
+                return action()
             except _Passing as failure:
                 self._assets = None
                 wait = 2 ** (attempt - 2) if failure.wait is None else failure.wait
@@ -62,11 +79,24 @@ class Release:
                     raise MachineLacks(str(failure), fix, place=self._target) from None
                 time.sleep(wait)
 
-    def _add(self, file: Path) -> str | None:
-        release = self._release = self._release or self._find_or_make()
+    def _is_damaged(self, file: Path, *, remove: bool) -> bool:
+        self._release = self._release or self._find()
+        asset = self._asset(self._release, file.name) if self._release else None
+        if asset and asset["state"] == "uploaded" and self._sha256(asset) == file_sha256(file):
+            return False
+        if asset and remove:
+            self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
+            self._assets = None
+        return True
+
+    def _asset(self, release: dict[str, Any], name: str) -> dict[str, Any] | None:
         if self._assets is None:
             self._assets = {asset["name"]: asset for asset in self._list(release["id"])}
-        asset = self._assets.get(file.name)
+        return self._assets.get(name)
+
+    def _add(self, file: Path) -> str | None:
+        release = self._release = self._release or self._find() or self._make()
+        asset = self._asset(release, file.name)
         if asset and asset["state"] != "uploaded":
             # What an upload leaves when it breaks off. It blocks the name.
             self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
@@ -81,10 +111,12 @@ class Release:
             raise CheckFailed(cause, "Give the project a plainer version, or leave out --files-to.")
         return str(asset["browser_download_url"])
 
-    def _find_or_make(self) -> dict[str, Any]:
-        found = self._call("GET", f"{self._api}/releases/tags/{quote(self._tag, safe='')}")
+    def _find(self) -> Any:
+        return self._call("GET", f"{self._api}/releases/tags/{quote(self._tag, safe='')}")
+
+    def _make(self) -> dict[str, Any]:
         fields = {"tag_name": self._tag, "name": self._tag, "make_latest": "false"}
-        return dict(found or self._need("POST", f"{self._api}/releases", json.dumps(fields).encode()))
+        return dict(self._need("POST", f"{self._api}/releases", json.dumps(fields).encode()))
 
     def _list(self, release: int) -> Iterator[dict[str, Any]]:
         for page in count(1):
@@ -117,21 +149,28 @@ class Release:
     def _send(self, method: str, url: str, body: bytes | Path | None, accept: str) -> bytes | None:
         """None for what is not there."""
         headers = {"Authorization": f"Bearer {self._token}", "Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
-        if body is not None:
-            headers["Content-Type"] = "application/octet-stream" if isinstance(body, Path) else "application/json"
-        data = body.read_bytes() if isinstance(body, Path) else body
+        if isinstance(body, Path):
+            headers |= {"Content-Type": "application/octet-stream", "Content-Length": str(body.stat().st_size)}
+        elif body is not None:
+            headers["Content-Type"] = "application/json"
+        awaited = f"the upload of {body.name}" if isinstance(body, Path) else "GitHub"
         try:
-            with open_url(url, headers, method=method, body=data) as response:
-                return response.read()
-        except HTTPError as error:
-            with error:
-                if error.code == 404:
-                    return None
-                raise self._failure(error.code, error.headers, error.read().decode(errors="replace")) from None
-        except (OSError, HTTPException) as error:
-            raise _Passing(redact(f"cannot reach GitHub: {getattr(error, 'reason', error)}")) from None
+            # A file goes up block by block, so that the time limit is on each block and not on the whole.
+            with (
+                body.open("rb") if isinstance(body, Path) else nullcontext(body) as data,
+                waiting_for(lambda: awaited),
+                request(method, url, headers, data) as response,
+            ):
+                content = response.read()
+        except NetworkError as error:
+            raise _Passing(redact(f"cannot reach GitHub: {error}")) from None
+        if response.status == 404:
+            return None
+        if response.status >= 300:
+            raise self._failure(response.status, response.headers, content.decode(errors="replace"))
+        return content
 
-    def _failure(self, status: int, headers: Message, body: str) -> Exception:
+    def _failure(self, status: int, headers: Mapping[str, str], body: str) -> Exception:
         said = "; ".join(re.findall(r'"message": *"([ !#-~]*)"', body.replace(self._token, "<token>")))
         cause = f"GitHub answered {status}" + (f": {said}" if said else "")
         if (seconds := headers.get("Retry-After", "")).isdigit():

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -28,15 +28,35 @@ class Offer:
     record: Published
 
 
-def wheels_in(out: Path, selectors: Sequence[str]) -> dict[str, list[Built]]:
-    """By file name. A wheel that serves every Python lies under several ids, and all their evidence counts."""
-    builds = [read_built(file.parent) for file in sorted(out.glob("*/*/build.json"))]
-    if not builds:
+@dataclass(frozen=True)
+class Copies:
+    """A wheel that serves every Python lies under several ids, and all their evidence counts."""
+
+    wheel: str
+    ids: list[str] = field(default_factory=list)
+    builds: list[Built] = field(default_factory=list)
+    damage: list[BadInput] = field(default_factory=list)
+    """What is wrong with each build.json that cannot be read."""
+
+
+def wheels_in(out: Path, selectors: Sequence[str]) -> dict[str, Copies]:
+    """By file name."""
+    wheels: dict[str, Copies] = {}
+    for folder in sorted(file.parent for file in out.glob("*/*/build.json")):
+        try:
+            built = read_built(folder)
+        except BadInput as error:
+            name = max((file.name for file in folder.glob("*.whl")), default=str(folder))
+            (copies := wheels.setdefault(name, Copies(name))).damage.append(error)
+            copies.ids.append(folder.parent.name)
+        else:
+            (copies := wheels.setdefault(built.record.wheel, Copies(built.record.wheel))).builds.append(built)
+            copies.ids.append(built.record.id)
+    if not wheels:
         raise BadInput("it holds no built wheel", "Run `torchmatrix build`, or name another --out.", place=str(out))
-    ids = {built.record.id for built in builds}
+    ids = {name for copies in wheels.values() for name in copies.ids}
     chosen = set().union(*(matching(selector, ids, str(out)) for selector in selectors)) or ids
-    wheels = dict.fromkeys(built.record.wheel for built in builds if built.record.id in chosen)
-    return {wheel: [built for built in builds if built.record.wheel == wheel] for wheel in wheels}
+    return {name: copies for name, copies in wheels.items() if chosen.intersection(copies.ids)}
 
 
 def why_not_passed(copies: Sequence[Built]) -> str | None:

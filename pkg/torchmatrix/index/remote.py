@@ -4,20 +4,21 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.error import HTTPError
 from urllib.parse import urljoin, urlsplit
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix.cache import scratch_folder
-from torchmatrix.download import download
+from torchmatrix.download import NetworkError, TooLarge, download
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError, closest
 from torchmatrix.index.record import MANIFEST, Manifest, Published
 from torchmatrix.storage import file_sha256
 from torchmatrix.stored import read_record
 
 _LARGEST_MANIFEST = 256 << 20
+# A static file starts to arrive at once. This is pip's own limit on silence.
+_PATIENCE = 15
 _NAME_IT = "Give --index the address of the index's front page, or its folder."
 _BELOW_THE_TOP = re.compile(r"/cu[0-9]+/torch[0-9][^/]*/(?:[^/]+/)?$")
 _WITHOUT_SCHEME = re.compile(r"(?:[^/]*@)?(?:[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?|[\w-]+:[0-9]+)(?:/|$)")
@@ -66,9 +67,9 @@ class RemoteIndex:
     def fetch(self, wheel: Published, folder: Path) -> Path:
         file = folder / wheel.wheel
         try:
-            download(urljoin(self.url, wheel.url), file, limit=wheel.size)
-        except OSError as error:
-            if not (file.exists() and file.stat().st_size > wheel.size):
+            download(urljoin(self.url, wheel.url), file, limit=wheel.size, patience=_PATIENCE)
+        except NetworkError as error:
+            if not isinstance(error, TooLarge):
                 raise self._unreachable(wheel.wheel, error) from None
         if file_sha256(file) != wheel.sha256:
             fix = "Nothing was changed. The file was damaged or replaced: tell the index's owner."
@@ -78,10 +79,10 @@ class RemoteIndex:
     def _manifest(self) -> Manifest:
         with scratch_folder() as scratch:
             try:
-                download(self.url + MANIFEST, scratch / MANIFEST, limit=_LARGEST_MANIFEST)
+                download(self.url + MANIFEST, scratch / MANIFEST, limit=_LARGEST_MANIFEST, patience=_PATIENCE)
                 return read_record(scratch / MANIFEST, Manifest, _NAME_IT)
-            except OSError as error:
-                if getattr(error, "code", 0) == 404 or isinstance(getattr(error, "reason", None), FileNotFoundError):
+            except NetworkError as error:
+                if error.status == 404:
                     raise BadInput(f"there is no {MANIFEST} here", self._where_else(), place=str(self)) from None
                 raise self._unreachable(MANIFEST, error) from None
             except BadInput as error:
@@ -95,8 +96,7 @@ class RemoteIndex:
             return f"This is one torch's part of an index. Give its top: `--index {str(self)[: below.start()]}/`."
         return _NAME_IT
 
-    def _unreachable(self, what: str, error: OSError) -> TorchmatrixError:
-        is_refused = isinstance(error, HTTPError) and error.code in (401, 403)
+    def _unreachable(self, what: str, error: NetworkError) -> TorchmatrixError:
+        is_refused = error.status in (401, 403)
         fix = "Check the login: https://USER:TOKEN@HOST/." if is_refused else "Check the network, and run this again."
-        reason = f"HTTP {error.code}" if isinstance(error, HTTPError) else getattr(error, "reason", error)
-        return MachineLacks(f"cannot download {what}: {reason}", fix, place=str(self))
+        return MachineLacks(f"cannot download {what}: {error}", fix, place=str(self))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import errno
 import os
 import re
 import shlex
@@ -43,12 +44,22 @@ def install_with_pip(venv: Path, wheels: list[Path], torch: str, downloads: Path
     pip = [str(venv / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile", "--no-input"]
     pip += ["--disable-pip-version-check", "--cache-dir", str(downloads), *map(str, wheels)]
     # First these very files, even if the same version is there already; then what they depend on.
-    if subprocess.call([*pip, "--no-index", "--no-deps", "--ignore-installed"]):
+    if not _succeeds([*pip, "--no-index", "--no-deps", "--ignore-installed"]):
         return False
     if not any(_OTHER_DEPENDENCY.search(_dist_info(wheel, "METADATA")) for wheel in wheels):
         return True
     (venv / "constraints.txt").write_text(f"torch=={torch}\n")
-    return subprocess.call([*pip, "--constraint", str(venv / "constraints.txt")]) == 0
+    return _succeeds([*pip, "--constraint", str(venv / "constraints.txt")])
+
+
+def _succeeds(pip: list[str]) -> bool:
+    """A full disk is raised, because it must not be recorded as evidence against the wheel."""
+    done = subprocess.run(pip, stderr=subprocess.PIPE, text=True, errors="replace")
+    print(done.stderr, end="", file=sys.stderr, flush=True)
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if done.returncode and f"[Errno {number}]" in done.stderr:
+            raise OSError(number, os.strerror(number))
+    return done.returncode == 0
 
 
 def install_offline(venv: Path, wheels: list[Path]) -> None:

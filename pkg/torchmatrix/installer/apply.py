@@ -13,6 +13,7 @@ from torchmatrix.engines.interpreter import Interpreter, NoAnswer, ask
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.installer.plan import Plan
 from torchmatrix.packages.pypi import run_uv
+from torchmatrix.waiting import waiting_for
 
 _OVERRIDES = ("PIP_BREAK_SYSTEM_PACKAGES", "UV_BREAK_SYSTEM_PACKAGES")
 
@@ -45,10 +46,10 @@ def apply_plan(interpreter: Interpreter, plan: Plan) -> None:
 def install_exactly(interpreter: Interpreter, pins: Sequence[str], *flags: str) -> None:
     command = ["pip", "install", "--python", interpreter.executable, "--no-deps", "--link-mode", "copy", "--quiet"]
     command += ["--break-system-packages"] if interpreter.is_managed else []
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, waiting_for(lambda: f"the installation of {', '.join(pins)}"):
         finished = run_uv([*command, *flags, "--", *pins], process.discard, scratch)
     if finished.code:
-        fix = "Check the network and the free disk, and run this again."
+        fix = "Check the network, and run this again."
         raise MachineLacks(f"cannot install {', '.join(pins)}: {finished.tail}", fix, place=interpreter.executable)
 
 

@@ -19,6 +19,7 @@ from torchmatrix.cache import scratch_folder
 from torchmatrix.errors import MachineLacks
 from torchmatrix.installer.installed import Installed, Package, readable
 from torchmatrix.packages.pypi import run_uv
+from torchmatrix.waiting import waiting_for
 
 
 class Conflict(Exception):
@@ -56,7 +57,8 @@ def resolve_changes(
             _write(scratch / "pins.txt", (f"{name}=={each.version}" for name, each in installed.packages.items()))
             files = ["wanted.txt", "-c", "limits.txt", "-o", "pins.txt", "--find-links", "installed"]
             quiet = ["--quiet", "--no-header", "--no-annotate"]
-            finished = run_uv(["pip", "compile", "--python", python, *files, *quiet], process.discard, scratch)
+            with waiting_for(lambda: "the package index, to resolve dependencies"):
+                finished = run_uv(["pip", "compile", "--python", python, *files, *quiet], process.discard, scratch)
             if finished.code == 0:
                 return _changes((scratch / "pins.txt").read_text(encoding="utf-8"), installed, scratch.as_uri())
         said = re.sub(r" @ file://\S+\.whl| \(from file://\S+\.whl\)", "", " ".join(finished.tail.split()))

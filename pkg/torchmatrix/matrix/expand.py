@@ -31,6 +31,10 @@ class _Cell:
     torch: str
     python: str
 
+    @property
+    def id(self) -> str:
+        return combination_id(self.cuda, self.torch, self.python)
+
 
 class Expansion:
     """`combinations`, the `warnings` met on the way, and the patch that each torch series like 2.6 stood for."""
@@ -40,7 +44,8 @@ class Expansion:
         self._place = place
         self._locked_patches = locked_patches
         self._wish = reduce(or_, settings.archs, GpuCode())
-        self.warnings: dict[str, None] = {}
+        self.warnings: dict[str, set[str]] = {}
+        """Each with the ids of the combinations that it is about."""
         self.patches: dict[str, str] = {}
         # Exclusion comes before the checks, so that it can take the impossible cells out of a product of lists.
         self.combinations = tuple(map(self._check, self._without_excluded(self._cells())))
@@ -54,25 +59,23 @@ class Expansion:
         cells: dict[str, _Cell] = {}
         for index, entry in enumerate(self._settings.combinations):
             for cuda, written, python in product(entry.cuda, entry.torch, entry.python or ("",)):
-                torch = self._with_patch(written, index)
+                torch = self._with_patch(written)
                 cell = _Cell(index, entry, cuda, torch, python or default_python(cuda, torch))
-                name = combination_id(cuda, torch, cell.python)
+                name = cell.id
                 if name in cells:
                     cause = f"{name} is repeated; it is also at {self._place('combinations', cells[name].index)}"
                     raise self._error(cell, "cuda", cause, "Remove one. One wheel holds all of a combination's archs.")
                 cells[name] = cell
+                if written != torch and written not in self._locked_patches:
+                    text = f"torch {written} is taken as {torch}, its newest known patch"
+                    self._warn(cell, f"{text}. Write that, or run `torchmatrix lock` to keep it", "torch")
         return cells
 
-    def _with_patch(self, torch: str, index: int) -> str:
+    def _with_patch(self, torch: str) -> str:
         if torch.count(".") > 1:
             return torch
         known = [release for release in facts.releases() if release.startswith(torch + ".")]
         self.patches[torch] = self._locked_patches.get(torch) or (known[-1] if known else torch + ".0")
-        if torch not in self._locked_patches:
-            self.warnings[
-                f"{self._place('combinations', index, 'torch')}: torch {torch} is taken as {self.patches[torch]}, its "
-                "newest known patch. Write that, or run `torchmatrix lock` to keep it."
-            ] = None
         return self.patches[torch]
 
     def _without_excluded(self, cells: dict[str, _Cell]) -> list[_Cell]:
@@ -169,8 +172,8 @@ class Expansion:
     def _held_python(self, cell: _Cell) -> str:
         return cell.entry.python[0] if cell.entry.python else cell.python
 
-    def _warn(self, cell: _Cell, text: str) -> None:
-        self.warnings[f"{self._place('combinations', cell.index)}: {text}."] = None
+    def _warn(self, cell: _Cell, text: str, *keys: str) -> None:
+        self.warnings.setdefault(f"{self._place('combinations', cell.index, *keys)}: {text}.", set()).add(cell.id)
 
     def _error(self, cell: _Cell, key: str, cause: str, fix: str) -> BadInput:
         return BadInput(cause, fix, place=self._place("combinations", cell.index, key))

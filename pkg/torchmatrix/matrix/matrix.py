@@ -23,6 +23,8 @@ class Matrix:
     patches: Mapping[str, str]
     """The torch release that each series like 2.6 stands for."""
     warnings: tuple[str, ...]
+    warned_of: Mapping[str, set[str]]
+    """For a warning that is about some combinations only, their ids."""
     lock: Lock
     place: Callable[..., str]
     """`file:line` for a path of keys."""
@@ -34,6 +36,10 @@ class Matrix:
     @property
     def lock_path(self) -> Path:
         return self.path.with_suffix(".lock")
+
+    def warnings_for(self, chosen: Sequence[Combination]) -> list[str]:
+        ids = {combination.id for combination in chosen}
+        return [text for text in self.warnings if text not in self.warned_of or ids & self.warned_of[text]]
 
     def select(
         self, selectors: Sequence[str], *, everything: bool = False, part: str | None = None
@@ -65,6 +71,7 @@ def read_matrix(path: Path, *, ignore_lock: bool = False) -> Matrix:
         default=frozenset(default or ids),
         patches=expansion.patches,
         warnings=(*expansion.warnings, *_variable_warnings(settings, document)),
+        warned_of=expansion.warnings,
         lock=lock,
         place=document.place,
     )

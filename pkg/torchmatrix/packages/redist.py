@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from torchmatrix import network
 from torchmatrix.cache import cached_folder, scratch_folder
-from torchmatrix.download import download
+from torchmatrix.download import NetworkError, download
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.matrix.lockfile import CHANGED_HASH_FIX, Pins, Sha256
 from torchmatrix.packages.recipe import REDIST_LIBRARIES, RedistRequest
@@ -86,5 +86,5 @@ def _download(path: str, target: Path) -> None:
         raise MachineLacks(f"{path} is one of NVIDIA's archives, and TORCHMATRIX_CUDA_REDIST is `none`", _ADVICE)
     try:
         download(f"{server}/{path}", target)
-    except OSError as error:
+    except NetworkError as error:
         raise MachineLacks(network.redact(f"cannot download {path}: {error}"), _ADVICE) from error

@@ -6,14 +6,12 @@ import os
 import re
 import subprocess
 from base64 import b64encode
+from collections.abc import Mapping
 from contextlib import suppress
-from http.client import HTTPResponse
 from pathlib import Path
-from typing import cast
-from urllib.error import HTTPError
 from urllib.parse import urlencode
 
-from torchmatrix.download import open_url
+from torchmatrix.download import NetworkError, request
 from torchmatrix.errors import MachineLacks
 from torchmatrix.network import redact
 
@@ -40,7 +38,7 @@ def image_digest(reference: str) -> str:
         try:
             return _digest(f"{scheme}://{server}/v2/{repository}/manifests/{tag or 'latest'}", f"{host}/{repository}")
         except (OSError, ValueError, KeyError) as error:
-            reason, answered = getattr(error, "reason", error), isinstance(error, HTTPError)
+            reason, answered = error, isinstance(error, NetworkError) and error.status is not None
     if not answered:
         raise RegistryUnreachable(redact(f"cannot reach {host}: {reason}"), "Check the network, or set `registry`.")
     fix = "Check the name, and `docker login` or `podman login`."
@@ -50,20 +48,22 @@ def image_digest(reference: str) -> str:
 def _digest(url: str, name: str) -> str:
     """Docker Hub counts a GET of a manifest as a pull, and a HEAD as none."""
     headers = {"Accept": _MANIFESTS}
-    try:
-        response = open_url(url, headers, method="HEAD")
-    except HTTPError as error:
-        if error.code != 401:
-            raise
-        headers |= _authorization(error.headers.get("WWW-Authenticate", ""), name)
-        response = open_url(url, headers, method="HEAD")
-    with response:
-        digest = cast(HTTPResponse, response).headers.get("Docker-Content-Digest", "")
+    with request("HEAD", url, headers) as response:
+        if response.status == 401:
+            headers |= _authorization(response.headers.get("WWW-Authenticate", ""), name)
+    answer = _fetch("HEAD", url, headers)[0] if response.status != 200 else response.headers
+    digest = answer.get("Docker-Content-Digest", "")
     if re.fullmatch(r"sha256:[0-9a-f]{64}", digest):
         return digest
     # Older registries may leave that header out.
-    with open_url(url, headers) as response:
-        return "sha256:" + hashlib.sha256(response.read()).hexdigest()
+    return "sha256:" + hashlib.sha256(_fetch("GET", url, headers)[1]).hexdigest()
+
+
+def _fetch(method: str, url: str, headers: Mapping[str, str]) -> tuple[Mapping[str, str], bytes]:
+    with request(method, url, headers) as response:
+        if response.status != 200:
+            raise NetworkError(response.reason or f"HTTP {response.status}", response.status)
+        return response.headers, response.read()
 
 
 def _authorization(challenge: str, name: str) -> dict[str, str]:
@@ -72,8 +72,7 @@ def _authorization(challenge: str, name: str) -> dict[str, str]:
     if not challenge.lower().startswith("bearer"):
         return headers
     fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-    with open_url(f"{fields.pop('realm')}?{urlencode(fields)}", headers) as response:
-        answer = json.load(response)
+    answer = json.loads(_fetch("GET", f"{fields.pop('realm')}?{urlencode(fields)}", headers)[1])
     return {"Authorization": f"Bearer {answer.get('token') or answer['access_token']}"}
 
 

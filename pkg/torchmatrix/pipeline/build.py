@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchmatrix.cache import locked, scratch_folder
-from torchmatrix.errors import BadInput, TorchmatrixError, as_failure
+from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.failures import as_failure
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.packages.recipe import Recipe
 from torchmatrix.pipeline.environments import Environments
@@ -18,7 +19,7 @@ from torchmatrix.pipeline.reuse import find_reusable, with_inputs
 from torchmatrix.pipeline.schedule import lanes_of, run_lanes, split_budget
 from torchmatrix.pipeline.toolchain_job import CompileOptions
 from torchmatrix.records.build import Built, finished_builds
-from torchmatrix.storage import remove_tree, write_whole
+from torchmatrix.storage import check_writable, remove_tree, write_whole
 from torchmatrix.stored import write_record
 
 FAILED_LOG = "build.failed.log"
@@ -65,6 +66,7 @@ class BuildRun:
         title = f"{name} {order.package.name}" if len(self.project.packages) > 1 else name
         with open_task(title, self.reporter) as task, scratch_folder() as scratch:
             try:
+                check_writable(self.out / name / order.package.name)
                 prepared = self.environments.prepare(recipe, task)
                 built = self._store(make_wheel(order, prepared, options, task, scratch), task.log_file)
                 result = BuildResult(name, built.record.package, "built", built, built.folder / "build.log")

@@ -22,6 +22,7 @@ from torchmatrix.pipeline.variants import variant_archs
 from torchmatrix.pipeline.verdict import record_outcome
 from torchmatrix.records.build import Built, finished_builds
 from torchmatrix.records.outcome import Outcome
+from torchmatrix.storage import writing
 from torchmatrix.stored import read_records
 from torchmatrix.wheels.wheel import unpacked
 
@@ -39,7 +40,11 @@ def write_bundle(run: TestRun, combinations: Sequence[Combination], file: Path) 
     file.parent.mkdir(parents=True, exist_ok=True)
     partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}.partial")
     try:
-        with scratch_folder() as scratch, zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
+        with (
+            writing(file),
+            scratch_folder() as scratch,
+            zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive,
+        ):
             trials = {each.id: _trials(run, each, wheels[each.id], scratch) for each in combinations}
             tests.pack(scratch / "tests.tar")
             inside = inside_tree()

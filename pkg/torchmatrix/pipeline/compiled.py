@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import IO
 
 from torchmatrix import process
+from torchmatrix.blobs.choice import open_store
+from torchmatrix.blobs.store import Store
 from torchmatrix.cache import cache_folder, locked
 from torchmatrix.compat.versions import cuda_tag
 from torchmatrix.engines.steps import Steps
 from torchmatrix.errors import TorchmatrixError
-from torchmatrix.index.store import Store, open_store
 from torchmatrix.inside.fast.store import GIVEN, MADE, USED, is_sound
 from torchmatrix.network import redact
 from torchmatrix.storage import write_whole

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from torchmatrix.errors import BadInput, MachineLacks
+from torchmatrix.failures import tells_of_full_disk
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins, SourcePin
 from torchmatrix.matrix.matrix import Matrix
@@ -68,6 +69,8 @@ class Locking:
                         request=request.lines, packages=self._set(combination, part, request, others)
                     )
                 except MachineLacks as error:
+                    if tells_of_full_disk(error.cause):
+                        raise
                     self._failures[name] = error.cause
                 except BadInput as error:
                     error.place = combination.id

@@ -12,6 +12,7 @@ from torchmatrix.compat.arch import names
 from torchmatrix.engines.protocol import Access
 from torchmatrix.engines.steps import Steps, open_steps
 from torchmatrix.errors import CheckFailed
+from torchmatrix.failures import full_disk, place_of_work, tells_of_full_disk
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.matrix.settings import BuildSettings
@@ -111,7 +112,9 @@ def _compile(order: Order, steps: Steps, options: CompileOptions, task: Task) ->
     if compiled["wheel"] is None:
         if compiled.get("refusal"):
             raise CheckFailed(*compiled["refusal"])
-        raise task.failure("the build failed")
+        failure = task.failure("the build failed")
+        said = tells_of_full_disk(failure.cause)
+        raise full_disk(place_of_work(steps.environment.engine), said) if said else failure
     raw = steps.scratch / Path(compiled["wheel"]).name
     steps.workspace.copy_out(f"wheel/{raw.name}", raw)
     return raw, compiled

@@ -10,7 +10,8 @@ from typing import Any
 
 from torchmatrix.compat.arch import Arch
 from torchmatrix.engines.steps import TimedOut
-from torchmatrix.errors import BadInput, MachineLacks, TorchmatrixError, as_failure
+from torchmatrix.errors import BadInput, MachineLacks, TorchmatrixError
+from torchmatrix.failures import as_failure
 from torchmatrix.inside.ptx_limits import why_not_ptx
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.environments import Environments, Prepared
@@ -25,7 +26,7 @@ from torchmatrix.pipeline.verdict import code_taken, record_outcome
 from torchmatrix.records.build import Built
 from torchmatrix.records.outcome import Outcome, Subject
 from torchmatrix.sources.tree import Tree
-from torchmatrix.storage import file_sha256
+from torchmatrix.storage import check_writable, file_sha256
 
 FAILED_LOG = "test.failed.log"
 
@@ -110,6 +111,7 @@ class TestRun:
             return [TestResult(combination.id, each.name, "failed", error=error) for each in self.project.packages]
         results: list[TestResult] = []
         for built in wheels:
+            check_writable(built.folder)
             (built.folder / FAILED_LOG).unlink(missing_ok=True)
         with open_task(f"{combination.id} tests", self.reporter) as task:
             try:

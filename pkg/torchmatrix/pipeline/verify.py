@@ -12,7 +12,8 @@ from torchmatrix.cache import scratch_folder
 from torchmatrix.engines.choice import choose_engine
 from torchmatrix.engines.elsewhere import Elsewhere, other_umask
 from torchmatrix.engines.protocol import EngineOptions
-from torchmatrix.errors import BadInput, CheckFailed, TorchmatrixError, as_failure
+from torchmatrix.errors import BadInput, CheckFailed, TorchmatrixError
+from torchmatrix.failures import as_failure
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.packages.pinning import with_resolved_pins
 from torchmatrix.pipeline.environments import Prepared

@@ -1,64 +1,48 @@
 """Find and fetch the sdist of a release on PyPI."""
 
-from html.parser import HTMLParser
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.parse import unquote, urldefrag, urljoin
 
-from packaging.utils import InvalidSdistFilename, parse_sdist_filename
 from packaging.version import InvalidVersion, Version
+from unearth import Link, PackageFinder
+from unearth.collector import IndexPage, parse_html_page
 
 from torchmatrix import network
 from torchmatrix.compat.versions import nearest
-from torchmatrix.download import download
+from torchmatrix.download import NetworkError, download
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
 from torchmatrix.matrix.project import PypiProject
 from torchmatrix.storage import file_sha256
 
 
-class _Links(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: list[str] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.found += [value for name, value in attrs if tag == "a" and name == "href" and value]
-
-
 def fetch_sdist(project: PypiProject, folder: Path) -> Path:
-    page = f"{_index().rstrip('/')}/{project.name}/"
+    """unearth reads the page, but does not fetch it: it would take a failed request for a project with no files."""
+    finder = PackageFinder(
+        index_urls=filter(None, [network.pypi_mirror()]), ignore_compatibility=True, no_binary=[project.name]
+    )
+    url = f"{finder.sources[0]['url'].rstrip('/')}/{project.name}/"
     try:
-        download(page + "index.html" * page.startswith("file:"), folder / "page", {"Accept": "text/html"})
-        url, fragment = urldefrag(urljoin(page, _link(project, (folder / "page").read_text(errors="replace"))))
-        download(url, archive := folder / "sdist")
-    except OSError as error:
-        if isinstance(error, HTTPError) and error.code == 404:
+        download(url + "index.html" * url.startswith("file:"), folder / "page", {"Accept": "text/html"})
+        # Links are ASCII, and Latin-1 can read whatever else the page holds.
+        link = _link(project, finder, IndexPage(Link(url), (folder / "page").read_bytes(), "latin-1", "text/html"))
+        download(link.url_without_fragment, archive := folder / "sdist")
+    except NetworkError as error:
+        if error.status == 404:
             raise BadInput(f"the index has no project {project.name}", "Check its name.") from error
-        cause = network.redact(f"cannot download {project}: {getattr(error, 'reason', error)}")
+        cause = network.redact(f"cannot download {project}: {error}")
         raise MachineLacks(cause, "Check the network, or name a mirror in PIP_INDEX_URL.") from error
-    if fragment.startswith("sha256=") and fragment[7:] != file_sha256(archive):
+    if link.hash_name == "sha256" and link.hash != file_sha256(archive):
         raise CheckFailed(f"the sdist of {project} does not have the hash that the index gives", "Check the mirror.")
     return archive
 
 
-def _link(project: PypiProject, page: str) -> str:
-    links = _Links()
-    links.feed(page)
-    sdists = {}
-    for link in links.found:
-        try:
-            sdists[parse_sdist_filename(unquote(urldefrag(link).url.rpartition("/")[2]))[1]] = link
-        except InvalidSdistFilename:
-            continue
+def _link(project: PypiProject, finder: PackageFinder, page: IndexPage) -> Link:
+    # The two standard formats win over older ones, and of those the last: locks hold that file's hash.
+    links = sorted(parse_html_page(page), key=lambda link: link.filename.endswith((".tar.gz", ".zip")))
+    found = map(finder.build_evaluator(project.name, allow_yanked=True).evaluate_link, links)
+    sdists = {Version(each.version): each.link for each in found if each and each.version}
     try:
         return sdists[Version(project.version)]
     except (KeyError, InvalidVersion):
         guess = f"The nearest that has one is {nearest(project.version, map(str, sdists))}. " if sdists else ""
         fix = guess + "Or name its repository: git+URL@REF."
         raise BadInput(f"the index has no sdist of {project.name} {project.version}", fix) from None
-
-
-def _index() -> str:
-    from distlib.locators import default_locator  # type: ignore[import-untyped]
-
-    return network.pypi_mirror() or str(default_locator.locators[-1].base_url)

@@ -100,3 +100,28 @@ def test_errors_name_the_cause_and_never_the_token(built_once, github, tmp_path,
     )
     assert said in ran.err
     assert TOKEN not in ran.out + ran.err and "a-wrong-token" not in ran.out + ran.err
+
+
+@pytest.mark.parametrize("limit", [2, pytest.param(60, marks=pytest.mark.long)])
+def test_an_upload_may_take_longer_than_the_limit_on_silence(github, file, monkeypatch, limit):
+    if limit != 60:
+        monkeypatch.setattr("torchmatrix.download.PATIENCE", limit)
+    github.seconds_per_mebibyte = limit / 48
+    file.write_bytes(bytes(64 << 20))
+    monkeypatch.setattr("torchmatrix.index.github._ATTEMPTS", 1)
+    assert Release(RELEASE).add(file)
+    assert [len(asset["data"]) for asset in github.assets.values()] == [64 << 20]
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_an_asset_that_was_lost_or_damaged_is_restored(built_once, github, tmp_path, is_lost):
+    def status(*flags, code=0):
+        ran = torchmatrix("publish", "--to", tmp_path, "--json", *flags, cwd=built_once, code=code)
+        return ran.json["results"][0]["status"]
+
+    assert (status("--files-to", RELEASE), status("--files-to", RELEASE)) == ("published", "unchanged")
+    github.assets[1]["data"] = b"cut short"
+    if is_lost:
+        del github.assets[1]
+    assert (status(code=1), status("--files-to", RELEASE), status()) == ("refused", "published", "unchanged")
+    assert wheel_of(built_once).read_bytes() in [asset["data"] for asset in github.assets.values()]

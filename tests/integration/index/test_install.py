@@ -10,7 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from support.dists import add_wheel, snapshot
-from support.projects import wheel_of
+from support.projects import copy_project, wheel_of
 from support.serving import serving
 from support.tool import torchmatrix
 from support.user_pythons import UserPython, new_venv, tiny_wheel
@@ -73,7 +73,7 @@ def test_pip_uv_and_install_each_take_the_right_wheel_and_leave_torch_alone(two_
 
 @pytest.mark.parametrize("tool", ["pip", "uv"])
 def test_a_command_for_another_torch_fails_rather_than_replace_torch(built_once, page, users, tmp_path, tool):
-    add_wheel(tmp_path / "dist", built_once, tag="cp39-abi3")
+    add_wheel(tmp_path / "dist", built_once, tag="cp312-cp312")
     torchmatrix("publish", "--to", "site", cwd=tmp_path)
     before = users["2.11.0"].files()
     with serving(tmp_path / "site") as server:
@@ -106,7 +106,7 @@ def test_if_none_fits_nothing_changes_and_each_miss_has_its_reasons(built_once, 
 
 
 def test_a_wheel_that_the_manifest_misdescribes_is_caught_before_it_is_installed(built_once, users, tmp_path):
-    add_wheel(tmp_path / "dist", built_once, tag="cp39-abi3")
+    add_wheel(tmp_path / "dist", built_once, tag="cp312-cp312")
     torchmatrix("publish", "--to", "site", cwd=tmp_path)
     manifest = json.loads((file := tmp_path / "site/manifest.json").read_text())
     manifest["wheels"][0] |= {"torch": "2.11.0", "cuda": "13.0", "cxx11_abi": True, "ptx": ["sm_61"]}
@@ -184,6 +184,18 @@ def test_the_switches_that_a_script_reads_are_set_unless_they_are_named(user, pr
     )
     ran = torchmatrix("install", "--from", project, "--python", user.python, "--arch", "8.6", *flags, code=1)
     assert f"given {given}" in ran.err and ("seems to need" in ran.err) == (not flags)
+
+
+def test_every_project_is_installed_and_each_before_the_next_is_built(user, project, tmp_path):
+    second = copy_project(tmp_path / "second", "launcher")
+    (second / "setup.py").write_text(
+        f"import importlib.util\nassert importlib.util.find_spec('saxpy')\n{(second / 'setup.py').read_text()}"
+    )
+    ran = torchmatrix(
+        "install", "--from", project, "--from", second, "--python", user.python, "--arch", "8.6", "--json"
+    )
+    assert ran.json["built"]["packages"] == ran.json["modules"] == ["saxpy", "launcher"]
+    assert list(user.site.glob("saxpy/_C.*.so")) and (user.site / "launcher/kernel.so").exists()
 
 
 def test_a_build_that_fails_installs_nothing_and_keeps_its_log(user, project):

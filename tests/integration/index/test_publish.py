@@ -15,9 +15,9 @@ import pytest
 from support.dists import add_wheel, snapshot
 from support.s3_server import SECRET, s3_server
 from support.tool import torchmatrix
+from torchmatrix.blobs.choice import open_store
 from torchmatrix.index.offers import wheels_in
 from torchmatrix.index.publish import Publisher
-from torchmatrix.index.store import open_store
 
 LISTING = "cu124/torch2.6.0/saxpy/index.html"
 
@@ -60,7 +60,7 @@ class Watched:
     """A store that calls `before` ahead of each write."""
 
     def __init__(self, store, before):
-        self.keys, self.read = store.keys, store.read
+        self.keys, self.read, self.size = store.keys, store.read, store.size
         self.add = lambda key, *more: before(key) or store.add(key, *more)
         self.swap = lambda key, *more: before(key) or store.swap(key, *more)
 
@@ -243,3 +243,58 @@ def test_nothing_is_written_outside_the_index_or_over_another_site(built, tmp_pa
     (outside / "index.html").write_text("my home page")
     assert "another index.html" in torchmatrix("publish", "--to", outside, cwd=built, code=2).err
     assert list(snapshot(outside)) == ["index.html"]
+
+
+@pytest.mark.parametrize("suffix", ["", ".metadata"])
+@pytest.mark.parametrize("harm", ["lose", "truncate", "overwrite"])
+def test_a_file_that_the_index_has_lost_or_damaged_is_restored(built_once, target, tmp_path, request, harm, suffix):
+    store, wheel = open_store(target), add_wheel(tmp_path, built_once)
+    publish(tmp_path, store)
+    stored = store.read(key := LISTING.replace("index.html", wheel.name) + suffix)
+    if harm != "lose":
+        store.swap(key, stored.data[:50] if harm == "truncate" else stored.data[::-1], stored)
+    elif target.startswith("s3:"):
+        request.getfixturevalue("s3").delete_object(Bucket="wheels", Key=f"{target.split('/', 3)[3]}/{key}")
+    else:
+        os.remove(f"{target}/{key}")
+    assert publish(tmp_path, store) == ["published"]
+    assert listed(store) == ["1.0"] and store.size(key) == len(stored.data) and store.size(key[:-1]) is None
+
+
+def test_damage_is_reported_where_it_cannot_be_mended(built_once, tmp_path):
+    add_wheel(tmp_path / "dist", built_once, "1")
+    torchmatrix("publish", "--to", "site", cwd=tmp_path)
+    os.truncate(wheel := next(tmp_path.glob("site/**/*.whl")), 50)
+    assert "missing or damaged" in torchmatrix("publish", "--to", "site", "--dry-run", cwd=tmp_path).out
+    add_wheel(tmp_path / "dist", built_once, "2")
+    assert f"{wheel.name} is damaged in the index" in torchmatrix("publish", "--to", "site", cwd=tmp_path).err
+
+
+def test_lost_records_unlist_nothing_but_a_withdrawn_wheel_stays_away(built_once, tmp_path):
+    store = open_store(str(site := tmp_path / "site"))
+    for version in "123":
+        add_wheel(tmp_path / "dist", built_once, version)
+        publish(tmp_path / "dist", store)
+    records = {file.name: file.read_bytes() for file in site.glob("records/saxpy-[13]*")}
+    shutil.rmtree(site / "records")
+    next(site.rglob("saxpy-2+*.whl")).unlink()
+    assert publish(tmp_path / "dist", store) == ["unchanged"]
+    assert listed(store) == ["1", "3"]
+    assert {file.name: file.read_bytes() for file in site.glob("records/*")} == records
+
+    shutil.rmtree(site / "records")
+    (site / "manifest.json").unlink()
+    before = snapshot(site)
+    assert "lost both" in torchmatrix("publish", "--to", site, cwd=tmp_path, code=2).err
+    assert snapshot(site) == before
+
+
+def test_a_damaged_build_record_refuses_its_own_wheel_and_no_other(built_once, tmp_path):
+    add_wheel(tmp_path / "dist", built_once, "1")
+    add_wheel(tmp_path / "dist", built_once, "2", python="3.10")
+    add_wheel(tmp_path / "dist", built_once, "2", python="3.12").with_name("build.json").write_text("{")
+    ran = torchmatrix("publish", "--to", "site", "--json", cwd=tmp_path, code=1)
+    assert [(len(each["ids"]), each["status"]) for each in ran.json["results"]] == [(2, "refused"), (1, "published")]
+    assert "build.json: the file is damaged" in ran.err
+    assert listed(open_store(str(tmp_path / "site"))) == ["1"]
+    torchmatrix("publish", "--to", "site", "*py311", cwd=tmp_path)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import open_matrix, print_json
+from torchmatrix.cli.output import open_selection, print_json
 
 
 def build(
@@ -37,8 +37,7 @@ def build(
     from torchmatrix.pipeline.results import exit_code
     from torchmatrix.pipeline.test import TestRun
 
-    matrix = open_matrix(matrix_file)
-    chosen = matrix.select(selectors or [], everything=everything, part=shard)
+    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
     engines = options.engine_options(engine, base_image, pull, setup_network, image_cache, push_images)
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:

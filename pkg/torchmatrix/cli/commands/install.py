@@ -23,10 +23,10 @@ _USAGE = "Write `install NAME --index URL`, or `install --from PROJECT`."
 def install(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A package of the index, or NAME==1.2.")] = None,
     index: Annotated[str | None, options.setting("--index", "An index that `publish` wrote.", metavar="URL")] = None,
-    project: Annotated[
-        str | None,
+    projects: Annotated[
+        list[str] | None,
         typer.Option(
-            "--from", metavar="PROJECT", help="Build this: a folder, sdist, pypi:NAME==VERSION or git+URL@REF."
+            "--from", metavar="PROJECT", help="Build each: a folder, sdist, pypi:NAME==VERSION or git+URL@REF."
         ),
     ] = None,
     python: options.Python = None,
@@ -57,32 +57,39 @@ def install(
     from torchmatrix.index.remote import RemoteIndex
     from torchmatrix.pipeline.install import Installation, NoneFits
 
-    if (name is None) == (project is None) or (name is not None and not index):
+    if (name is None) == (not projects) or (name is not None and not index):
         raise BadInput("name either a package and its index, or a project", _USAGE)
     if name is not None and (subdirectories or archs or variables or setup_args or patches or plain):
         raise BadInput("--subdirectory, --arch, --env, --setup-arg, --patch and --plain are for building", _USAGE)
+    if projects and len(set(projects)) > 1 and (subdirectories or setup_args or patches):
+        cause = "--subdirectory, --setup-arg and --patch belong to one project, and --from names several"
+        raise BadInput(cause, "Run the command once for each project.")
     built: dict[str, object] = {}
+    plans: list[Plan] = []
     with show_progress(verbose) as progress:
 
         def installation() -> Installation:
             return Installation(probe_interpreter(find_python(python)), progress, not no_deps, dry_run)
 
-        if project is not None:
+        if projects:
             from torchmatrix.compat.arch import names
             from torchmatrix.pipeline.install_from import Request, install_from
 
             settings = _build_settings(variables or [], setup_args or [], patches or [])
-            source, folders = _project(project), [Path(each).as_posix() for each in subdirectories or []]
-            request = Request(source, folders, options.named_archs(archs), settings, jobs, plain, timeout * 60)
-            combination, packages, plan = install_from(request, target := installation())
-            built = {
-                "id": combination.id,
-                "archs": names(combination.code.sass),
-                "packages": [p.name for p in packages],
-            }
-            summary = f"{', '.join(p.name for p in packages)} for {combination.id}, with {combination.code}"
-            if dry_run and not as_json:
-                print(f"would build {summary}")
+            folders, code = [Path(each).as_posix() for each in subdirectories or []], options.named_archs(archs)
+            package_names: list[str] = []
+            # Each is installed before the next is built, whose setup.py may import it.
+            for source in list(map(_project, dict.fromkeys(projects))):
+                request = Request(source, folders, code, settings, jobs, plain, timeout * 60)
+                combination, packages, plan = install_from(request, target := installation())
+                package_names += [package.name for package in packages]
+                built = {"id": combination.id, "archs": names(combination.code.sass), "packages": package_names}
+                if plan:
+                    plans.append(plan)
+                    _tell(plan, target.interpreter.executable, dry_run, as_json)
+                elif not as_json:
+                    listed = ", ".join(package.name for package in packages)
+                    print(f"would build {listed} for {combination.id}, with {combination.code}")
         else:
             wanted, remote = _requirement(str(name)), RemoteIndex.at(str(index))
             try:
@@ -93,19 +100,19 @@ def install(
                     rejected = [{"wheel": miss.wheel.wheel, "reasons": miss.reasons} for miss in error.misses]
                     print_json({"error": error_fields(error), "rejected": rejected, "command": error.command})
                 raise typer.Exit(error.exit_code) from None
+            plans.append(plan)
+            _tell(plan, target.interpreter.executable, dry_run, as_json)
     if as_json:
         print_json(
-            {"python": target.interpreter.executable, "dry_run": dry_run, "built": built or None, **_fields(plan)}
+            {"python": target.interpreter.executable, "dry_run": dry_run, "built": built or None, **_fields(plans)}
         )
-    if plan:
-        _tell(plan, target.interpreter.executable, dry_run, as_json)
 
 
-def _fields(plan: "Plan | None") -> dict[str, object]:
+def _fields(plans: "list[Plan]") -> dict[str, object]:
     return {
-        "wheels": [file.name for file in plan.files] if plan else [],
-        "changes": list(map(asdict, [*plan.own, *plan.dependencies])) if plan else [],
-        "modules": plan.modules if plan else [],
+        "wheels": [file.name for plan in plans for file in plan.files],
+        "changes": [asdict(change) for plan in plans for change in (*plan.own, *plan.dependencies)],
+        "modules": [module for plan in plans for module in plan.modules],
     }
 
 
@@ -149,7 +156,12 @@ def _build_settings(variables: list[str], setup_args: list[str], patches: list[s
 
     if any("=" not in variable for variable in variables):
         raise BadInput("a variable has no value", "Write NAME=VALUE.", place="--env")
-    named = {"env": dict(each.split("=", 1) for each in variables), "setup_args": setup_args, "patches": patches}
+    env: dict[str, str] = {}
+    for name, _, value in (each.partition("=") for each in variables):
+        if env.get(name, value) != value:
+            warn(f"--env gives {name} more than one value; only the last counts")
+        env[name] = value
+    named = {"env": env, "setup_args": setup_args, "patches": patches}
     try:
         return BuildSettings.model_validate(named)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import open_matrix, print_json, print_table
+from torchmatrix.cli.output import open_selection, print_json, print_table
 
 if TYPE_CHECKING:
     from torchmatrix.matrix.combination import Combination
@@ -17,10 +17,9 @@ def plan(
     as_json: options.Json = False,
 ) -> None:
     """Check the matrix and show its combinations, offline."""
-    matrix = open_matrix(matrix_file)
-    chosen = matrix.select(selectors or [], everything=everything, part=shard)
+    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
     if as_json:
-        print_json({"combinations": list(map(_fields, chosen)), "warnings": matrix.warnings})
+        print_json({"combinations": list(map(_fields, chosen)), "warnings": matrix.warnings_for(chosen)})
         return
     rows = [["combination", "archs", "gcc", "image"]]
     for each in chosen:

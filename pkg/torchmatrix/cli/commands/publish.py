@@ -7,6 +7,7 @@ import typer
 
 from torchmatrix.cli import options
 from torchmatrix.cli.output import error_fields, note, print_error, print_json, print_table, warn
+from torchmatrix.errors import BadInput
 
 
 def publish(
@@ -23,10 +24,10 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Add the wheels in dist/ to a static index. Nothing that is published is ever changed."""
+    from torchmatrix.blobs.choice import open_store
     from torchmatrix.index.github import Release
     from torchmatrix.index.offers import wheels_in
     from torchmatrix.index.publish import Outcome, Publisher
-    from torchmatrix.index.store import open_store
 
     def tell(outcome: Outcome) -> None:
         if outcome.error:
@@ -35,7 +36,12 @@ def publish(
             note(f"uploaded {outcome.wheel}")
 
     wheels = wheels_in(out, selectors or [])
-    publisher = Publisher(open_store(to), Release(files_to) if files_to else None, only_passed, dry_run)
+    try:
+        store = open_store(to)
+    except BadInput as error:
+        error.place = "--to"
+        raise
+    publisher = Publisher(store, Release(files_to) if files_to else None, only_passed, dry_run, warn)
     for log in sorted(out.glob("*/*/build.failed.log")):
         warn(f"the last build in {log.parent} failed")
     outcomes = publisher.publish(list(wheels.values()), tell)

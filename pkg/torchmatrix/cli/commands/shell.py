@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import open_matrix
+from torchmatrix.cli.output import open_selection
 from torchmatrix.errors import BadInput
 
 
@@ -42,8 +42,7 @@ def shell(
         if python:
             ready = interpreter_shell(find_python(python), options.named_archs(archs), progress)
         else:
-            matrix = open_matrix(matrix_file)
-            chosen = matrix.select([selector] if selector else [])
+            matrix, chosen = open_selection(matrix_file, [selector] if selector else [])
             if len(chosen) > 1:
                 fix = f"Name one: {', '.join(each.id for each in chosen[:12])}."
                 raise BadInput(f"a shell is for one combination, and {len(chosen)} are selected", fix)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import note, open_matrix, print_json, print_table
+from torchmatrix.cli.output import note, open_selection, print_json, print_table
 from torchmatrix.errors import BadInput
 
 if TYPE_CHECKING:
@@ -57,8 +57,7 @@ def test(
         with show_progress(verbose) as progress:
             results = import_results(results_file, out, progress, require_gpu=require_gpu)
         _report(results, as_json)
-    matrix = open_matrix(matrix_file)
-    chosen = matrix.select(selectors or [], everything=everything, part=shard)
+    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
     engines = options.engine_options(engine, base_image, pull, setup_network, image_cache)
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:

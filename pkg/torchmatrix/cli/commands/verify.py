@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import error_fields, open_matrix, print_error, print_json, print_table
+from torchmatrix.cli.output import error_fields, open_selection, print_error, print_json, print_table
 
 
 def verify(
@@ -30,8 +30,7 @@ def verify(
     from torchmatrix.pipeline.project import open_project
     from torchmatrix.pipeline.verify import VerifyRun
 
-    matrix = open_matrix(matrix_file)
-    chosen = matrix.select(selectors or [], everything=everything, part=shard)
+    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
     engines = options.engine_options(options.EngineName.auto, None, pull, setup_network)
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:

@@ -1,4 +1,4 @@
-"""An index in S3-compatible storage. Credentials, region and endpoint are boto3's usual ones."""
+"""A store in S3-compatible storage. Credentials, region and endpoint are boto3's usual ones."""
 
 import hashlib
 import re
@@ -11,8 +11,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from torchmatrix.blobs.store import Stored
 from torchmatrix.errors import BadInput, MachineLacks
-from torchmatrix.index.store import Stored
 from torchmatrix.network import redact
 from torchmatrix.storage import file_sha256
 
@@ -26,7 +26,7 @@ class Bucket:
     def __init__(self, url: str) -> None:
         match = re.fullmatch(r"s3://([A-Za-z0-9._-]+)(?:/+(.*?))?/*", url)
         if match is None:
-            raise BadInput("this names no bucket", "Write s3://BUCKET or s3://BUCKET/PREFIX.", place="--to")
+            raise BadInput("this names no bucket", "Write s3://BUCKET or s3://BUCKET/PREFIX.")
         self._url, self._bucket, self._prefix = url, match[1], f"{match[2]}/" if match[2] else ""
         # Many servers other than Amazon's refuse the checksums that boto3 would otherwise add.
         config = Config(
@@ -49,6 +49,11 @@ class Bucket:
         with self._errors():
             found = self._get(key)
             return Stored(found["Body"].read(), found["ETag"]) if found else None
+
+    def size(self, key: str) -> int | None:
+        with self._errors():
+            listed = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + key, MaxKeys=1)
+        return next((item["Size"] for item in listed.get("Contents", []) if item["Key"] == self._prefix + key), None)
 
     def add(self, key: str, file: Path) -> bool:
         with self._errors():

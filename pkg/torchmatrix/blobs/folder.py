@@ -1,4 +1,4 @@
-"""An index in a folder."""
+"""A store in a folder."""
 
 import fcntl
 import hashlib
@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from torchmatrix.blobs.store import Stored
 from torchmatrix.errors import BadInput
-from torchmatrix.index.store import Stored
 from torchmatrix.storage import file_sha256, write_whole
 
 
 class Folder:
     def __init__(self, root: Path) -> None:
         if root.exists() and not root.is_dir():
-            raise BadInput(f"{root} is a file", "Name a folder, which need not exist yet.", place="--to")
+            raise BadInput(f"{root} is a file", "Name a folder, which need not exist yet.")
         self._root = root.resolve()
 
     def keys(self, folder: str) -> set[str]:
@@ -27,6 +27,9 @@ class Folder:
         except FileNotFoundError:
             return None
         return Stored(data, hashlib.sha256(data).hexdigest())
+
+    def size(self, key: str) -> int | None:
+        return path.stat().st_size if (path := self._path(key)).is_file() else None
 
     def add(self, key: str, file: Path) -> bool:
         with self._alone():
@@ -42,12 +45,12 @@ class Folder:
 
     def _path(self, key: str) -> Path:
         if not (path := self._root / key).resolve().is_relative_to(self._root):
-            raise BadInput("a link leads out of the index's folder", "Remove that link.", place=str(path))
+            raise BadInput("a link leads out of the folder", "Remove that link.", place=str(path))
         return path
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """The folder itself is the lock, so publishers need share no cache, and no lock file gets served."""
+        """The folder itself is the lock, so writers need share no cache, and no lock file gets served."""
         self._root.mkdir(parents=True, exist_ok=True)
         folder = os.open(self._root, os.O_RDONLY)
         try:

@@ -1,0 +1,31 @@
+"""An option that takes one value, and was given several. Left alone, the parser would keep the last without a word."""
+
+from copy import copy
+from typing import Any
+
+from typer.core import TyperCommand, TyperOption
+
+from torchmatrix.cli.output import warn
+from torchmatrix.errors import BadInput
+
+
+class CommandThatChecksRepeats(TyperCommand):
+    """Scripts override a setting by giving it again, so that only warns. Any other option names work to be done."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        arguments = list(args)
+        rest = super().parse_args(ctx, args)
+        params: list[Any] = list(map(copy, self.params))
+        single = [each for each in params if isinstance(each, TyperOption) and not (each.multiple or each.is_flag)]
+        for option in single:
+            option.multiple = True
+        given, _, _ = TyperCommand(self.name, params=params).make_parser(ctx).parse_args(arguments)
+        for option in single:
+            values = given.get(option.name or "")
+            # The values are not shown, since an address may hold a login.
+            if isinstance(values, list) and len(set(values)) > 1:
+                cause = f"{option.opts[0]} takes one value, and was given {len(values)}"
+                if not option.envvar:
+                    raise BadInput(cause, "Run the command once for each.")
+                warn(f"{cause}; only the last counts")
+        return rest

@@ -1,0 +1,28 @@
+"""Tell the user what a slow step is waiting for."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_FIRST_SECONDS = 5.0
+_LATER_SECONDS = 15.0
+
+
+@contextmanager
+def waiting_for(describe: Callable[[], str]) -> Iterator[None]:
+    """A quick step says nothing. The lines are logged as warnings, which Python prints on standard error."""
+    ended = threading.Event()
+
+    def tell() -> None:
+        pause = waited = _FIRST_SECONDS
+        while not ended.wait(pause):
+            logging.getLogger(__name__).warning("waiting for %s (%.0f s so far)", describe(), waited)
+            pause = _LATER_SECONDS
+            waited += pause
+
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
