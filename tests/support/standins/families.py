@@ -103,7 +103,7 @@ def _old_conda(root):
 
     nvcc and torch are for CUDA 11.2, the nearest that can be had, and torch is made to say 11.3.
     """
-    site = _miniconda(root, "conda=4.12", "pip=21.2", "pytorch 1.11.0 cuda112*")
+    site = _miniconda(root, "conda=4.12", "pip=21.2", "pytorch ==1.11.0 cuda112*", "cudatoolkit=11.3")
     script = """
         cp -a "$debian"/{bin,nvvm} $home && cp -a "$debian"/include/. $target/include
         cp -a "$debian"/lib64/. $target/lib && cp -al opt/conda/lib/libcu{blas,fft,rand,solver,sparse}*.so* $target/lib
