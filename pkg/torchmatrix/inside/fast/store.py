@@ -51,7 +51,7 @@ def is_sound(key: str, data: bytes) -> bool:
 def encode(key: str, entry: Entry) -> bytes:
     sizes = json.dumps({name: len(content) for name, content in entry.items()}).encode()
     packer = zlib.compressobj(1)
-    body = b"".join([*map(packer.compress, [sizes, b"\n", *entry.values()]), packer.flush()])
+    body = b"".join(map(packer.compress, [sizes, b"\n", *entry.values()])) + packer.flush()
     return _seal(key, body) + body
 
 
