@@ -12,10 +12,10 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from torchmatrix.files.atomic import remove_tree
 from torchmatrix.matrix.project import read_project
-from torchmatrix.pipeline.compiled import REMOTE, Shelf
+from torchmatrix.pipeline.building.compiler_cache import REMOTE, PackageCache
 from torchmatrix.sources.source import open_source
-from torchmatrix.storage import remove_tree
 from torchmatrix.wheels.kernels import DATA, code_differences, wheel_code
 
 REPOSITORY = Path(__file__).parents[1]
@@ -71,7 +71,7 @@ class Bench:
         earlier = self.out / name / "plain/measured.json"
         reused = reuse_plain and earlier.exists()
         plain = Build(**json.loads(earlier.read_text())) if reused else self.build(name, "plain", project, "--plain")
-        remove_tree(Shelf(CUDA, name).folder)
+        remove_tree(PackageCache(CUDA, name).folder)
         builds = {"plain": plain, "fast": self.build(name, "fast", project)}
         if "python-file" in lines:
             builds["python-file"] = self.build(
@@ -91,7 +91,7 @@ class Bench:
 
     def second_torch(self) -> dict:
         project = {"project": str(REPOSITORY), "subdirectory": "pkg/ops"}
-        remove_tree(Shelf(CUDA, OPS).folder)
+        remove_tree(PackageCache(CUDA, OPS).folder)
         self.build(OPS, "first-torch", project)
         second = self.build(OPS, "second-torch", project, torch=SECOND_TORCH)
         kernels = [file for file in second.files if file["file"].endswith(".cu")]

@@ -4,7 +4,7 @@ import pytest
 
 from support.projects import copy_project
 from support.tool import torchmatrix
-from torchmatrix.cache import scratch_folder
+from torchmatrix.host.cache import scratch_folder
 
 
 @pytest.fixture

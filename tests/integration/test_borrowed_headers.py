@@ -6,8 +6,8 @@ import re
 import pytest
 
 from support.compilers import Workspace
-from torchmatrix.inside.fast.passes import Loan
-from torchmatrix.inside.fast.preprocessed import Preprocessed
+from torchmatrix.inside.compiler.cached.passes import SharedHeaders
+from torchmatrix.inside.compiler.prune.preprocessed import Preprocessed
 from torchmatrix.wheels.kernels import binary_code, code_differences
 
 ONCE = "#pragma once\n"
@@ -72,11 +72,13 @@ def test_the_text_that_is_put_together_is_the_stock_one(flag, tmp_path, monkeypa
     def text(*flags):
         return work.run("g++", "-E", "-xc++", *flags, f"{flag}{tmp_path}/site-packages/torch/include", "k.cu").stdout
 
-    loan = Loan(text(), str(tmp_path / "empty"), [])
-    assert loan.make_stand_ins("g++ -DNAME=add_ops") and not loan.make_stand_ins("g++ -D add_ops=__CUDA_ARCH__")
-    short = text("-D__CUDA_ARCH__=860", f"-I{loan.folder}")
+    shared = SharedHeaders(text(), str(tmp_path / "empty"), [])
+    assert shared.write_empty_headers("g++ -DNAME=add_ops") and not shared.write_empty_headers(
+        "g++ -D add_ops=__CUDA_ARCH__"
+    )
+    short = text("-D__CUDA_ARCH__=860", f"-I{shared.folder}")
     assert "add_ops {" not in short
-    assert placed_words(loan.repaid(short)) == placed_words(text("-D__CUDA_ARCH__=860"))
+    assert placed_words(shared.restored(short)) == placed_words(text("-D__CUDA_ARCH__=860"))
 
 
 def test_the_twin_of_a_borrowed_header_is_no_obstacle(tmp_path, monkeypatch):
@@ -85,9 +87,9 @@ def test_the_twin_of_a_borrowed_header_is_no_obstacle(tmp_path, monkeypatch):
     preprocess = ("g++", "-E", "-xc++", "k.cu", f"-isystem{tmp_path}/site-packages/torch/include")
     host = work.run(*preprocess).stdout
     assert "other.h" not in host
-    loan = Loan(host, str(tmp_path / "empty"), [])
-    loan.make_stand_ins("g++")
-    assert "int twin();" in loan.repaid(work.run(*preprocess, f"-I{loan.folder}").stdout)
+    shared = SharedHeaders(host, str(tmp_path / "empty"), [])
+    shared.write_empty_headers("g++")
+    assert "int twin();" in shared.restored(work.run(*preprocess, f"-I{shared.folder}").stdout)
 
 
 @pytest.mark.parametrize("trap", TRAPS)

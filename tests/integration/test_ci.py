@@ -15,8 +15,8 @@ from support.programs import from_conda_forge
 from support.projects import ID, edit
 from support.serving import running
 from support.tool import REPOSITORY, torchmatrix
+from torchmatrix.generate.ci import UNKNOWN_ORIGIN, Pipeline
 from torchmatrix.matrix.matrix import read_matrix
-from torchmatrix.pipeline.ci import UNKNOWN_ORIGIN, Pipeline
 
 KINDS = [
     {},

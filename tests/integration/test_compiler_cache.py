@@ -8,7 +8,7 @@ import pytest
 from support.compilers import Workspace
 from support.projects import ID, append, build_record, edit
 from support.tool import torchmatrix
-from torchmatrix.pipeline.compiled import REMOTE, Shelf
+from torchmatrix.pipeline.building.compiler_cache import REMOTE, PackageCache
 
 PRINT = '#include <cstdio>\n#include "value.h"\nint main() { std::printf("%d", VALUE); }\n'
 KERNEL = (
@@ -226,8 +226,8 @@ def shelf(project):
     """saxpy under a name of its own, so that it starts with an empty shelf."""
     name = f"saxpy-{uuid4().hex}"
     edit(project / "setup.py", 'name="saxpy"', f'name="{name}"')
-    yield Shelf("12.4", name)
-    shutil.rmtree(Shelf("12.4", name).folder)
+    yield PackageCache("12.4", name)
+    shutil.rmtree(PackageCache("12.4", name).folder)
 
 
 def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails(project, shelf, tmp_path):

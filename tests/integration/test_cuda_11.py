@@ -14,7 +14,7 @@ from support.serving import serving
 from support.tool import REPOSITORY, torchmatrix
 from torchmatrix.engines.local import toolchain_parts
 from torchmatrix.errors import CheckFailed, MachineLacks
-from torchmatrix.network import conda_channel, host_variables
+from torchmatrix.host.network import conda_channel, host_variables
 from torchmatrix.packages.pinning import remembered_pins
 from torchmatrix.packages.recipe import toolchain_requests
 from torchmatrix.packages.redist import redist_toolkit

@@ -10,11 +10,11 @@ import pytest
 from support.programs import from_conda_forge
 from support.projects import PROJECTS
 from torchmatrix.compat.compilers import choose_gcc
-from torchmatrix.inside.fatbin import gpu_entries
-from torchmatrix.inside.layout import TRIPLE
-from torchmatrix.inside.wrapper.archs import after_device_link, in_order, read_request
-from torchmatrix.inside.wrapper.command import Command
-from torchmatrix.inside.wrapper.witness import toolkit_code
+from torchmatrix.inside.compiler.call.command import Command
+from torchmatrix.inside.compiler.gpu_code import toolkit_code
+from torchmatrix.inside.compiler.mend.archs import after_device_link, in_order, read_request
+from torchmatrix.inside.shared.fatbin import gpu_entries
+from torchmatrix.inside.shared.layout import TRIPLE
 from torchmatrix.packages.recipe import toolchain_requests
 
 BOTH = ["-c -arch=sm_90a", "-lib -arch=sm_86 -Xfatbin -compress-all", "-shared -rdc=true -arch=sm_80"]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.fake_driver import fake_gpu, gcc, shared_library
-from torchmatrix.inside.launches import WATCHER, compile_watcher, read_launches
+from torchmatrix.inside.testing.launches import WATCHER, compile_watcher, read_launches
 
 # As CUDA's runtime does it: by cuGetProcAddress if the driver has that, else by dlsym.
 RUNTIME = """
@@ -24,7 +24,7 @@ CALLER = "int NAME(long, int); int run(long kernel, int grid) { return NAME(kern
 WATCHED = """
 import os, subprocess, sys
 from pathlib import Path
-from torchmatrix.inside.launches import watch_launches
+from torchmatrix.inside.testing.launches import watch_launches
 variables = watch_launches(Path(sys.argv[1]), Path(sys.argv[2]))
 sys.exit(subprocess.call([sys.executable, "-c", "from ctypes import CDLL;" + sys.argv[3]], env=os.environ | variables))
 """

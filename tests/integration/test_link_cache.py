@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from support.compilers import Workspace
-from torchmatrix.inside.fast.store import is_replaceable
+from torchmatrix.inside.compiler.cached.store import is_replaceable
 
 FILES = {"a.cpp": "int value(); int twice() { return 2 * value(); }", "b.cpp": "int value() { return VALUE; }"}
 LINK = ("g++", "-shared", "a.o", "-Learly", "-Llate", "-lvalue", "-o", "a.so")

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from support.projects import environment_python, wheel_of
-from torchmatrix.engines.interpreter import ask
-from torchmatrix.sources.tree import Tree
+from torchmatrix.files.tree import Tree
+from torchmatrix.interpreter.probe import ask
 
 PYTEST = "import pytest\ndef test_ok(): pass\ndef test_bad(): assert 0\ndef test_skip(): pytest.skip()\n"
 UNITTEST = """import unittest

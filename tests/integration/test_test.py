@@ -20,8 +20,8 @@ from torchmatrix.engines.local import LocalEngine
 from torchmatrix.engines.protocol import EngineOptions
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.pipeline import environments
-from torchmatrix.pipeline import test as stage
 from torchmatrix.pipeline.project import open_project
+from torchmatrix.pipeline.testing import run as stage
 from torchmatrix.records.build import read_built
 from torchmatrix.records.evidence import has_failed, levels, read_runs
 from torchmatrix.wheels.audit import audit_wheel

@@ -6,8 +6,8 @@ from functools import cache
 
 from support.projects import PROJECTS
 from support.tool import torchmatrix
-from torchmatrix.inside.activate import activate
-from torchmatrix.inside.wrapper.ledger import Ledger
+from torchmatrix.inside.building.activate import activate
+from torchmatrix.inside.compiler.ledger import Ledger
 
 
 @cache

@@ -6,7 +6,7 @@ import zipfile
 
 from support.projects import build_record, wheel_of
 from support.tool import REPOSITORY
-from torchmatrix.storage import file_sha256
+from torchmatrix.files.atomic import file_sha256
 from torchmatrix.wheels.wheel import Wheel, unpacked
 
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from torchmatrix.inside.layout import TRIPLE
+from torchmatrix.inside.shared.layout import TRIPLE
 from torchmatrix.packages.conda import conda_prefix
 from torchmatrix.packages.pinning import remembered_pins
 from torchmatrix.packages.recipe import toolchain_requests

@@ -4,8 +4,8 @@ import hashlib
 
 from torchmatrix.compat.arch import Arch
 from torchmatrix.compat.versions import cuda_tag
-from torchmatrix.engines.interpreter import Gpu, Interpreter
 from torchmatrix.index.record import Published
+from torchmatrix.interpreter.probe import Gpu, Interpreter
 
 
 def published(release="1.0", *, torch="2.6.0", cuda="12.4", tag="cp311-cp311", number=0, **fields):

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from support.tool import REPOSITORY
+from torchmatrix.files.versioned import read_record
 from torchmatrix.index.record import Manifest, Published
 from torchmatrix.matrix.lockfile import Lock
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.records.build import BuildRecord, read_built
 from torchmatrix.records.evidence import levels, read_runs
-from torchmatrix.stored import read_record
 
 FIRST = REPOSITORY / "tests/stored/1"
 

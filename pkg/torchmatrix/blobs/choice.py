@@ -5,7 +5,7 @@ from pathlib import Path
 from torchmatrix.blobs.folder import Folder
 from torchmatrix.blobs.store import Store
 from torchmatrix.errors import BadInput, MachineLacks
-from torchmatrix.network import redact
+from torchmatrix.host.network import redact
 
 
 def open_store(target: str) -> Store:

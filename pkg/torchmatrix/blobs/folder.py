@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchmatrix.blobs.store import Stored
 from torchmatrix.errors import BadInput
-from torchmatrix.storage import file_sha256, write_whole
+from torchmatrix.files.atomic import file_sha256, write_whole
 
 
 class Folder:

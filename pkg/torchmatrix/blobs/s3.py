@@ -13,8 +13,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from torchmatrix.blobs.store import Stored
 from torchmatrix.errors import BadInput, MachineLacks
-from torchmatrix.network import redact
-from torchmatrix.storage import file_sha256
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.host.network import redact
 
 _TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json", ".metadata": "text/plain; charset=utf-8"}
 _LOST_THE_RACE = (409, 412)

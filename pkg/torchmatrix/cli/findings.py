@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from torchmatrix.diagnose.finding import Finding
+from torchmatrix.interpreter.finding import Finding
 
 
 def print_findings(findings: Sequence[Finding]) -> None:

@@ -14,7 +14,7 @@ from torchmatrix import __version__
 from torchmatrix.cli.output import error_fields, print_error, print_json
 from torchmatrix.cli.repeats import CommandThatChecksRepeats
 from torchmatrix.errors import BadInput, TorchmatrixError
-from torchmatrix.failures import as_failure
+from torchmatrix.host.failures import as_failure
 
 _INTERRUPTED = 130
 _COMMANDS = (

@@ -11,11 +11,11 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.compat.running import driver_lacks, serving_code
 from torchmatrix.compat.versions import order
-from torchmatrix.diagnose.extension import Extension
-from torchmatrix.diagnose.finding import Finding
 from torchmatrix.diagnose.machine import torch_findings
-from torchmatrix.engines.interpreter import Interpreter, ask
-from torchmatrix.installer.installed import readable
+from torchmatrix.interpreter.extension import Extension
+from torchmatrix.interpreter.finding import Finding
+from torchmatrix.interpreter.installed import readable
+from torchmatrix.interpreter.probe import Interpreter, ask
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.linkage import linkage_question, some_of
 from torchmatrix.wheels.manylinux import claimed_glibc

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from torchmatrix.compat import facts
 from torchmatrix.compat.running import driver_lacks
 from torchmatrix.compat.versions import order
-from torchmatrix.diagnose.finding import Finding
-from torchmatrix.diagnose.survey import Survey
-from torchmatrix.engines.interpreter import Interpreter
+from torchmatrix.diagnose.host_tools import HostTools
+from torchmatrix.interpreter.finding import Finding
+from torchmatrix.interpreter.probe import Interpreter
 
 _ENVIRONMENT_GIGABYTES = 8
 _BRINGS_ITS_OWN = "`torchmatrix install --from PROJECT` and `torchmatrix shell --python PY` bring their own."
 
 
-def machine_findings(machine: Interpreter, found: Survey) -> list[Finding]:
+def machine_findings(machine: Interpreter, found: HostTools) -> list[Finding]:
     checks = (_driver, _toolkit, _compiler, _engine, _disk)
     findings = [*torch_findings(machine), *(finding for check in checks for finding in check(machine, found))]
     return sorted(findings, key=lambda finding: finding.severity)
@@ -59,7 +59,7 @@ def _mend_torch(error: str) -> str:
     return "Install torch there again."
 
 
-def _driver(machine: Interpreter, found: Survey) -> Iterator[Finding]:
+def _driver(machine: Interpreter, found: HostTools) -> Iterator[Finding]:
     if machine.driver_cuda is None:
         fix = "Building needs none. To run, install it; in a container, pass `--gpus all`."
         yield Finding("no-driver", "there is no NVIDIA driver (libcuda.so.1)", fix, "warning")
@@ -68,7 +68,7 @@ def _driver(machine: Interpreter, found: Survey) -> Iterator[Finding]:
         yield Finding("no-gpu", "the driver shows no GPU", fix, "warning")
 
 
-def _toolkit(machine: Interpreter, found: Survey) -> Iterator[Finding]:
+def _toolkit(machine: Interpreter, found: HostTools) -> Iterator[Finding]:
     home, origin, cuda = found.cuda_home, found.cuda_home_from, machine.cuda_release
     install = f"For a build of your own, install CUDA {cuda or 'as your torch has it'} and set CUDA_HOME to it."
     if home is None:
@@ -111,7 +111,7 @@ def _meant_home(home: str) -> str:
     return re.sub(r"/(bin(/nvcc)?|lib64|include)$", "", meant)
 
 
-def _compiler(machine: Interpreter, found: Survey) -> Iterator[Finding]:
+def _compiler(machine: Interpreter, found: HostTools) -> Iterator[Finding]:
     if found.gcc is None:
         fix = f"For a build of your own, install g++. {_BRINGS_ITS_OWN}"
         yield Finding("host-compiler-missing", f"there is no working {found.compiler}", fix, "warning")
@@ -132,7 +132,7 @@ def _compiler(machine: Interpreter, found: Survey) -> Iterator[Finding]:
         yield Finding("host-compiler-too-old", evidence, f"Set CC and CXX to a newer one. {_BRINGS_ITS_OWN}")
 
 
-def _engine(machine: Interpreter, found: Survey) -> Iterator[Finding]:
+def _engine(machine: Interpreter, found: HostTools) -> Iterator[Finding]:
     for problem in found.engine_problems:
         yield Finding("engine-unavailable", problem, "Start it, or use `--engine local`.", "warning")
     if found.engine and machine.gpus and not found.engine_has_gpus:
@@ -140,7 +140,7 @@ def _engine(machine: Interpreter, found: Survey) -> Iterator[Finding]:
         yield Finding("no-gpu-in-container", f"{found.engine} is not set up to pass GPUs to containers", fix, "warning")
 
 
-def _disk(machine: Interpreter, found: Survey) -> Iterator[Finding]:
+def _disk(machine: Interpreter, found: HostTools) -> Iterator[Finding]:
     for folder, free in found.free_gigabytes.items():
         if free < _ENVIRONMENT_GIGABYTES:
             evidence = f"{folder} has {free} GB free, and one environment takes about {_ENVIRONMENT_GIGABYTES}"

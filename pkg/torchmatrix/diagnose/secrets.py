@@ -3,7 +3,7 @@
 import os
 import re
 
-from torchmatrix.network import redact
+from torchmatrix.host.network import redact
 
 _HIDDEN = "<secret>"
 _NAMES = r"(?:token|secret|password|passwd|credentials?|signature|(?:api|access|private|secret)[_-]?key(?:[_-]?id)?)"

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from torchmatrix import process
 from torchmatrix.errors import MachineLacks
-from torchmatrix.inside.resources import Resources
-from torchmatrix.process import Finished, Log
+from torchmatrix.host import process
+from torchmatrix.host.process import Finished, Log
+from torchmatrix.inside.shared.resources import Resources
 
 LABEL = "org.torchmatrix"
 _PATIENCE = 30

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from torchmatrix import network, process
 from torchmatrix.engines.client import LABEL, Client
 from torchmatrix.engines.dockerfile import image_parts
 from torchmatrix.engines.image import Image, prepare_image
 from torchmatrix.engines.protocol import Access, Base, EngineOptions, Workspace
 from torchmatrix.errors import MachineLacks
-from torchmatrix.inside.layout import Layout
-from torchmatrix.inside.resources import Resources
+from torchmatrix.host import network, process
+from torchmatrix.host.process import Finished, Log
+from torchmatrix.inside.shared.layout import Layout
+from torchmatrix.inside.shared.resources import Resources
 from torchmatrix.packages.recipe import Recipe
-from torchmatrix.process import Finished, Log
 
 _WORK = "/tmp/torchmatrix"
 # The image sets this for a plain `docker run`. Here it would lead torch past the compiler wrapper.

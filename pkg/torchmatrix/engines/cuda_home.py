@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from torchmatrix import process
+from torchmatrix.host import process
 
 
 def brings_libraries(site_packages: Sequence[Path]) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined, Template
 
 from torchmatrix.compat.versions import order
-from torchmatrix.network import TORCH_INDEX
+from torchmatrix.host.network import TORCH_INDEX
 from torchmatrix.packages.conda import match_specs
 from torchmatrix.packages.pypi import requirement_lines
 from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe

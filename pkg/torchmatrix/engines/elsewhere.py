@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchmatrix import process
 from torchmatrix.engines.extended import Extended
 from torchmatrix.engines.protocol import Access, Environment, Workspace
-from torchmatrix.process import Finished, Log
+from torchmatrix.host import process
+from torchmatrix.host.process import Finished, Log
 
 _FOLDER = "built/once/more"
 

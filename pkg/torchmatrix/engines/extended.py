@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.engines.protocol import Access, Base, Environment, Workspace
-from torchmatrix.inside.layout import Layout
-from torchmatrix.process import Finished, Log
+from torchmatrix.host.process import Finished, Log
+from torchmatrix.inside.shared.layout import Layout
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from torchmatrix import network, process
-from torchmatrix.cache import cache_root, locked, scratch_folder
 from torchmatrix.engines.client import LABEL, Client
-from torchmatrix.engines.disk import shortage
 from torchmatrix.engines.dockerfile import base_reference, render
 from torchmatrix.engines.protocol import Base, BaseUnavailable, EngineOptions
 from torchmatrix.errors import CheckFailed, MachineLacks, TorchmatrixError
-from torchmatrix.failures import tells_of_full_disk
+from torchmatrix.files.atomic import fingerprint
+from torchmatrix.host import network, process
+from torchmatrix.host.cache import cache_root, locked, scratch_folder
+from torchmatrix.host.disk import shortage
+from torchmatrix.host.failures import tells_of_full_disk
+from torchmatrix.host.process import Log
 from torchmatrix.packages.recipe import Recipe
-from torchmatrix.process import Log
-from torchmatrix.storage import fingerprint
 
 _BASE_GIGABYTES = 20
 _WRONG_DIGEST = re.compile(r"manifest unknown|manifest for .* not found|: not found|verification failed|digest did not")

@@ -10,21 +10,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchmatrix import network, process
-from torchmatrix.cache import cache_folder, cache_root, cached_folder, scratch_folder
 from torchmatrix.engines.cuda_home import brings_libraries, installed_toolkit, link_cuda_home
-from torchmatrix.engines.disk import shortage
 from torchmatrix.engines.protocol import Access, Base, Workspace
 from torchmatrix.errors import MachineLacks
-from torchmatrix.inside.layout import Layout
-from torchmatrix.inside.resources import Resources, usable_resources
+from torchmatrix.files.atomic import fingerprint
+from torchmatrix.host import network, process
+from torchmatrix.host.cache import cache_folder, cache_root, cached_folder, scratch_folder
+from torchmatrix.host.disk import shortage
+from torchmatrix.host.process import Finished, Log
+from torchmatrix.inside.shared.layout import Layout
+from torchmatrix.inside.shared.resources import Resources, usable_resources
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.packages.conda import conda_prefix
 from torchmatrix.packages.pypi import make_venv
 from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe, Request
 from torchmatrix.packages.redist import redist_toolkit
-from torchmatrix.process import Finished, Log
-from torchmatrix.storage import fingerprint
 
 _TORCH_GIGABYTES = 8
 # What would steer a compiler or Python away from the environment, even in a shell that keeps the user's other settings.

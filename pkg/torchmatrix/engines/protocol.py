@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from torchmatrix.errors import MachineLacks
-from torchmatrix.inside.layout import Layout
-from torchmatrix.inside.resources import Resources
+from torchmatrix.host.process import Finished, Log
+from torchmatrix.inside.shared.layout import Layout
+from torchmatrix.inside.shared.resources import Resources
 from torchmatrix.packages.recipe import Recipe
-from torchmatrix.process import Finished, Log
 
 Pull = Literal["missing", "never", "always"]
 

@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from torchmatrix import inside, process
-from torchmatrix.cache import scratch_folder
+from torchmatrix import inside
 from torchmatrix.engines.protocol import Access, Environment, Workspace
 from torchmatrix.errors import CheckFailed, MachineLacks
-from torchmatrix.failures import full_disk, place_of_work, tells_of_full_disk
-from torchmatrix.process import Log
-from torchmatrix.sources.tree import Tree
+from torchmatrix.files.tree import Tree
+from torchmatrix.host import process
+from torchmatrix.host.cache import scratch_folder
+from torchmatrix.host.failures import full_disk, place_of_work, tells_of_full_disk
+from torchmatrix.host.process import Log
 
 LAUNCHER = Path(inside.__file__).with_name("launch.py")
 

@@ -7,8 +7,8 @@ from packaging.version import Version
 
 from torchmatrix.compat.running import driver_lacks, serving_code
 from torchmatrix.compat.versions import order
-from torchmatrix.engines.interpreter import Interpreter
 from torchmatrix.index.record import Published
+from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.wheels.tags import abi_tag, admits, allows, pythons_named
 
 

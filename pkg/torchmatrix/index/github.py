@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
-from torchmatrix.download import NetworkError, request
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
-from torchmatrix.network import redact
-from torchmatrix.storage import file_sha256
-from torchmatrix.waiting import waiting_for
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.host.download import NetworkError, request
+from torchmatrix.host.network import redact
+from torchmatrix.host.waiting import waiting_for
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 120

@@ -9,8 +9,8 @@ from torchmatrix.compat import facts
 from torchmatrix.compat.arch import Arch
 from torchmatrix.compat.running import serving_code
 from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.host.network import TORCH_INDEX
 from torchmatrix.index.record import Published
-from torchmatrix.network import TORCH_INDEX
 from torchmatrix.wheels.tags import admits, allows
 
 _LEVELS = {

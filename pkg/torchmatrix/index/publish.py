@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from torchmatrix.blobs.store import Store, Stored
-from torchmatrix.cache import scratch_folder
-from torchmatrix.download import NetworkError, TooLarge, download
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.files.versioned import Record, read_record, write_record
+from torchmatrix.host.cache import scratch_folder
+from torchmatrix.host.download import NetworkError, TooLarge, download
 from torchmatrix.index.github import Release
 from torchmatrix.index.offers import NEW_NUMBER, Copies, Offer, read_offer, why_not_passed
 from torchmatrix.index.pages import render_pages
 from torchmatrix.index.record import MANIFEST, RECORDS, Manifest, Published
-from torchmatrix.storage import file_sha256
-from torchmatrix.stored import Record, read_record, write_record
 
 _ROUNDS = 50
 _GENERATOR = b'<meta name="generator" content="torchmatrix">'

@@ -13,10 +13,10 @@ from packaging.version import Version
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from torchmatrix.compat.versions import cuda_tag
+from torchmatrix.files.versioned import Record
 from torchmatrix.matrix.lockfile import Sha256
 from torchmatrix.records.build import ArchName, Code
 from torchmatrix.records.evidence import Level, TestStatus
-from torchmatrix.stored import Record
 
 MANIFEST = "manifest.json"
 RECORDS = "records/"

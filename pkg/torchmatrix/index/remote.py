@@ -9,12 +9,12 @@ from urllib.parse import urljoin, urlsplit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchmatrix.cache import scratch_folder
-from torchmatrix.download import NetworkError, TooLarge, download
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError, closest
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.files.versioned import read_record
+from torchmatrix.host.cache import scratch_folder
+from torchmatrix.host.download import NetworkError, TooLarge, download
 from torchmatrix.index.record import MANIFEST, Manifest, Published
-from torchmatrix.storage import file_sha256
-from torchmatrix.stored import read_record
 
 _LARGEST_MANIFEST = 256 << 20
 # A static file starts to arrive at once. This is pip's own limit on silence.

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchmatrix import network, process
-from torchmatrix.cache import cache_folder, cached_folder, scratch_folder
 from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.files.atomic import fingerprint
+from torchmatrix.host import network, process
+from torchmatrix.host.cache import cache_folder, cached_folder, scratch_folder
+from torchmatrix.host.process import Log
 from torchmatrix.matrix.lockfile import CHANGED_HASH_FIX, Pins
 from torchmatrix.packages.recipe import CondaRequest
-from torchmatrix.process import Log
-from torchmatrix.storage import fingerprint
 
 _ADVICE = "Check the network, or name a mirror of conda-forge in TORCHMATRIX_CONDA_CHANNEL. Then run this again."
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from torchmatrix import network
-from torchmatrix.cache import cached_folder
 from torchmatrix.errors import BadInput
+from torchmatrix.files.atomic import fingerprint
+from torchmatrix.files.versioned import Record, read_record, write_record
+from torchmatrix.host import network
+from torchmatrix.host.cache import cached_folder
 from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins, read_lock
 from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe, RedistRequest, Request, set_name
-from torchmatrix.storage import fingerprint
-from torchmatrix.stored import Record, read_record, write_record
 
 
 def with_locked_pins(recipe: Recipe, lock: Lock, lock_path: Path) -> Recipe:

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from torchmatrix import network, process
-from torchmatrix.cache import cache_folder, scratch_folder
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError
+from torchmatrix.files.toml import read_toml
+from torchmatrix.host import network, process
+from torchmatrix.host.cache import cache_folder, scratch_folder
+from torchmatrix.host.process import Argv, Log
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.packages.recipe import PypiRequest
-from torchmatrix.process import Argv, Log
-from torchmatrix.toml import read_toml
 
 _ADVICE = "Check the network, or name a mirror in PIP_INDEX_URL or TORCHMATRIX_TORCH_INDEX. Then run this again."
 # The settings of uv that say how to reach an index. The others could change what is installed, or where.

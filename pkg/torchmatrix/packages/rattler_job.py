@@ -10,7 +10,7 @@ from typing import Any
 import rattler
 from rattler.package import BuildString
 
-from torchmatrix.network import conda_channel
+from torchmatrix.host.network import conda_channel
 from torchmatrix.packages.conda import split_file_name
 
 # With the glibc that a request names, the oldest machine that an environment must run on.

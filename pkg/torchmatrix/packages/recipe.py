@@ -17,9 +17,9 @@ from dataclasses import dataclass, field
 
 from torchmatrix.compat import facts
 from torchmatrix.compat.versions import cuda_tag, order, python_abi
+from torchmatrix.files.atomic import fingerprint
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Pins
-from torchmatrix.storage import fingerprint
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from torchmatrix import network
-from torchmatrix.cache import cached_folder, scratch_folder
-from torchmatrix.download import NetworkError, download
 from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.files.archive import unpack_sdist
+from torchmatrix.files.atomic import file_sha256, fingerprint
+from torchmatrix.host import network
+from torchmatrix.host.cache import cached_folder, scratch_folder
+from torchmatrix.host.download import NetworkError, download
+from torchmatrix.host.process import Log
 from torchmatrix.matrix.lockfile import CHANGED_HASH_FIX, Pins, Sha256
 from torchmatrix.packages.recipe import REDIST_LIBRARIES, RedistRequest
-from torchmatrix.process import Log
-from torchmatrix.sources.archive import unpack_sdist
-from torchmatrix.storage import file_sha256, fingerprint
 
 _PLATFORM = "linux-x86_64"
 _ADVICE = (

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
-from torchmatrix.download import NetworkError, request
 from torchmatrix.errors import MachineLacks
-from torchmatrix.network import redact
+from torchmatrix.host.download import NetworkError, request
+from torchmatrix.host.network import redact
 
 _MANIFESTS = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "

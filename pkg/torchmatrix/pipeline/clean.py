@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchmatrix.cache import cache_folder, cache_root, locked, sweep_scratch
 from torchmatrix.engines.client import LABEL, Client
 from torchmatrix.errors import MachineLacks
-from torchmatrix.storage import remove_tree
+from torchmatrix.files.atomic import remove_tree
+from torchmatrix.host.cache import cache_folder, cache_root, locked, sweep_scratch
 
 # The cache's own folders, in the order in which a hard-linked file is counted. Anything else in there is the user's.
 _FOLDERS = ("downloads", "environments", "compiled", "variants", "sources", "resolved")

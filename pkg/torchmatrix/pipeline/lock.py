@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from torchmatrix.errors import BadInput, MachineLacks
-from torchmatrix.failures import tells_of_full_disk
+from torchmatrix.files.versioned import write_record
+from torchmatrix.host.failures import tells_of_full_disk
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Lock, PackageSet, Pins, SourcePin
 from torchmatrix.matrix.matrix import Matrix
@@ -13,7 +14,6 @@ from torchmatrix.packages.recipe import PypiRequest, Request, set_name
 from torchmatrix.packages.registry import RegistryUnreachable, image_digest
 from torchmatrix.pipeline.progress import Reporter
 from torchmatrix.pipeline.project import open_project, source_request
-from torchmatrix.stored import write_record
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from torchmatrix.compat.targets import choose_targets, default_wish, nearest_pos
 from torchmatrix.engines import local
 from torchmatrix.engines.cuda_home import brings_libraries, installed_toolkit
 from torchmatrix.engines.extended import Extended
-from torchmatrix.engines.interpreter import Interpreter
 from torchmatrix.errors import BadInput, MachineLacks
-from torchmatrix.installer.build_tools import build_tools
+from torchmatrix.interpreter.build_tools import build_tools
+from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.matrix.combination import BaseImage, Combination
 from torchmatrix.packages.pinning import remembered_pins
 from torchmatrix.packages.recipe import toolchain_requests

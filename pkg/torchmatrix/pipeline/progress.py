@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from torchmatrix.cache import scratch_folder
 from torchmatrix.errors import CheckFailed
-from torchmatrix.inside.build import COMPILED
-from torchmatrix.network import redact
-from torchmatrix.storage import write_whole
+from torchmatrix.files.atomic import write_whole
+from torchmatrix.host.cache import scratch_folder
+from torchmatrix.host.network import redact
+from torchmatrix.inside.building.build import COMPILED
 
 # The copy of the sources is gone by the time anyone reads an error, so a file is named as it is in the project.
 _WORKSPACE = re.compile(r"(?:/[^\s'\"]+/work/\w+/w|/tmp/torchmatrix)/source/")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.files.atomic import fingerprint
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.matrix import Matrix
 from torchmatrix.matrix.project import LocalProject
@@ -13,7 +14,6 @@ from torchmatrix.packages.pinning import with_locked_pins
 from torchmatrix.packages.recipe import Recipe, requests_for
 from torchmatrix.sources.package import Package, without_torch
 from torchmatrix.sources.source import Source, open_source, patched
-from torchmatrix.storage import fingerprint
 
 # After `build > build.out`, these lead to a file among the sources.
 _REDIRECTED = (Path("/dev/stdout"), Path("/dev/stderr"))

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.engines.container import ContainerEnvironment
-from torchmatrix.engines.interpreter import probe_interpreter
 from torchmatrix.engines.protocol import Access, Environment
 from torchmatrix.engines.steps import open_steps
-from torchmatrix.inside.resources import usable_resources
+from torchmatrix.inside.shared.resources import usable_resources
+from torchmatrix.interpreter.probe import probe_interpreter
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
-from torchmatrix.pipeline.compiled import Shelf, compiler_cache
+from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_cache
+from torchmatrix.pipeline.building.toolchain import CompileOptions, toolchain_job
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.own_python import combination_of, toolchain_around
 from torchmatrix.pipeline.progress import Reporter, open_task
 from torchmatrix.pipeline.project import Project
-from torchmatrix.pipeline.toolchain_job import CompileOptions, toolchain_job
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Shell:
             open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps,
             nullcontext()
             if plain
-            else compiler_cache(Shelf(self.combination.cuda, "-shell"), steps, self.reporter.warn),
+            else compiler_cache(PackageCache(self.combination.cuda, "-shell"), steps, self.reporter.warn),
         ):
             return steps.attach(
                 "shell", {**job, "layered": self.layered, "name": self.combination.id, "command": list(command)}

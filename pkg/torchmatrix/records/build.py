@@ -8,10 +8,10 @@ from pydantic import StringConstraints
 
 from torchmatrix.compat.arch import Arch, GpuCode
 from torchmatrix.errors import BadInput
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.files.tree import Tree
+from torchmatrix.files.versioned import Record, read_record
 from torchmatrix.matrix.lockfile import Pins, Sha256
-from torchmatrix.sources.tree import Tree
-from torchmatrix.storage import file_sha256
-from torchmatrix.stored import Record, read_record
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+!-]*$")]
 ArchName = Annotated[str, StringConstraints(pattern=r"^sm_[1-9][0-9]{1,2}[af]?$")]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from torchmatrix.cache import locked
+from torchmatrix.files.versioned import Record, read_records, write_record
+from torchmatrix.host.cache import locked
 from torchmatrix.matrix.lockfile import Sha256
 from torchmatrix.records.build import ArchName, BuildRecord
-from torchmatrix.stored import Record, read_records, write_record
 
 TestStatus = Literal["passed", "failed", "skipped", "absent"]
 Level = Literal["native", "ptx", "compiled"]

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
+from torchmatrix.files.versioned import Record
 from torchmatrix.matrix.lockfile import Sha256
 from torchmatrix.records.build import ArchName, FileName
 from torchmatrix.records.evidence import Counts, TestStatus
-from torchmatrix.stored import Record
 
 
 class Device(Record):

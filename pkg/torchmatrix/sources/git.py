@@ -5,10 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from torchmatrix import network, process
 from torchmatrix.errors import BadInput, MachineLacks
+from torchmatrix.files.atomic import remove_tree
+from torchmatrix.host import network, process
 from torchmatrix.matrix.project import GitProject
-from torchmatrix.storage import remove_tree
 
 # A hook that runs this tool passes these on, and git would then work on the hook's repository.
 _OF_ANOTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)")

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from torchmatrix.files.tree import Tree
 from torchmatrix.sources.script import Script
-from torchmatrix.sources.tree import Tree
 
 LARGE_BYTES = 32 << 20
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from torchmatrix.sources.archive import leads_inside
+from torchmatrix.files.archive import leads_inside
 from torchmatrix.sources.git import SETTINGS, git_variables
 
 _NEVER = {".git", ".hg", ".svn", ".nox", ".tox", ".eggs", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}

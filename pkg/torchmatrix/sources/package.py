@@ -10,8 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import BadInput
+from torchmatrix.files.toml import read_toml
 from torchmatrix.sources.script import Script
-from torchmatrix.toml import read_toml
 
 # Modules that scripts import without declaring them, and the package that has each.
 KNOWN_MODULES = {

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchmatrix import process
 from torchmatrix.errors import BadInput
+from torchmatrix.host import process
 from torchmatrix.sources.git import SETTINGS, git_program, git_variables
 
 

@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchmatrix import process
-from torchmatrix.cache import scratch_folder
+from torchmatrix.host import process
+from torchmatrix.host.cache import scratch_folder
 from torchmatrix.sources.git import git_program, git_variables
 from torchmatrix.sources.package import ScmVersion, read_pyproject, table
 from torchmatrix.sources.script import Script

@@ -6,12 +6,12 @@ from packaging.version import InvalidVersion, Version
 from unearth import Link, PackageFinder
 from unearth.collector import IndexPage, parse_html_page
 
-from torchmatrix import network
 from torchmatrix.compat.versions import nearest
-from torchmatrix.download import NetworkError, download
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.host import network
+from torchmatrix.host.download import NetworkError, download
 from torchmatrix.matrix.project import PypiProject
-from torchmatrix.storage import file_sha256
 
 
 def fetch_sdist(project: PypiProject, folder: Path) -> Path:

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from torchmatrix.cache import cached_folder, scratch_folder
 from torchmatrix.errors import BadInput, CheckFailed, closest
+from torchmatrix.files.archive import unpack, unpack_sdist
+from torchmatrix.files.atomic import file_sha256, fingerprint
+from torchmatrix.files.tree import Tree
+from torchmatrix.host.cache import cached_folder, scratch_folder
 from torchmatrix.matrix.project import GitProject, LocalProject, Project, PypiProject
 from torchmatrix.sources import git
-from torchmatrix.sources.archive import unpack, unpack_sdist
 from torchmatrix.sources.large_data import LargeData, find_large_data
 from torchmatrix.sources.listing import all_files, working_files
 from torchmatrix.sources.package import Package, ScmVersion, read_package
 from torchmatrix.sources.patches import apply_patches
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import with_siblings
-from torchmatrix.sources.tree import Tree
-from torchmatrix.storage import file_sha256, fingerprint
 
 
 @dataclass(frozen=True)

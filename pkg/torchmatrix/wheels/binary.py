@@ -12,7 +12,7 @@ from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
 from elftools.elf.sections import SymbolTableSection
 
 from torchmatrix.compat.arch import Arch, GpuCode
-from torchmatrix.inside.fatbin import Entry, gpu_entries
+from torchmatrix.inside.shared.fatbin import Entry, gpu_entries
 
 _SYMBOL = {32: "I8xBxH", 64: "IBxH16x"}
 """Where its name starts, its binding and type, and its section."""

@@ -7,7 +7,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from torchmatrix.storage import fingerprint, write_whole
+from torchmatrix.files.atomic import fingerprint, write_whole
 
 _WORTH_KEEPING = 1 << 20
 _NAME_IS_UTF8 = 1 << 11

@@ -10,9 +10,9 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
-from torchmatrix import process
-from torchmatrix.cache import scratch_folder
 from torchmatrix.errors import CheckFailed
+from torchmatrix.host import process
+from torchmatrix.host.cache import scratch_folder
 from torchmatrix.packages.conda import conda_prefix
 from torchmatrix.packages.pinning import remembered_pins
 from torchmatrix.packages.recipe import CondaRequest

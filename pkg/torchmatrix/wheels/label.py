@@ -14,9 +14,9 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from torchmatrix import process
 from torchmatrix.compat.versions import python_abi
 from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.host import process
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.manylinux import lowest_policy, own_libraries
 from torchmatrix.wheels.python_abi import tag_problems

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from torchmatrix.cache import scratch_folder
 from torchmatrix.errors import BadInput
-from torchmatrix.sources.archive import unpack
-from torchmatrix.storage import file_sha256
+from torchmatrix.files.archive import unpack
+from torchmatrix.files.atomic import file_sha256
+from torchmatrix.host.cache import scratch_folder
 from torchmatrix.wheels.binary import Binary, read_binary
 from torchmatrix.wheels.deflated import add_deflated
 

@@ -11,7 +11,7 @@ from support.projects import append, build_record, edit
 from support.standins import DISTRIBUTION, NEW_CONDA, OLD_CONDA, stand_in
 from support.tool import REPOSITORY, torchmatrix
 from torchmatrix.compat.versions import order
-from torchmatrix.storage import file_sha256
+from torchmatrix.files.atomic import file_sha256
 
 pytestmark = [pytest.mark.containers, pytest.mark.long]
 

@@ -6,7 +6,7 @@ from support.dists import add_wheel
 from support.projects import wheel_of
 from support.tool import torchmatrix
 from support.user_pythons import UserPython, new_venv
-from torchmatrix.engines.interpreter import ask
+from torchmatrix.interpreter.probe import ask
 
 TRAP = {"saxpy/__init__.py": "import os\nos.abort()\n"}
 # A stand-in for the driver of a machine with two cards, made for CUDA 12.2.

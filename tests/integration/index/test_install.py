@@ -14,9 +14,9 @@ from support.projects import copy_project, wheel_of
 from support.serving import serving
 from support.tool import torchmatrix
 from support.user_pythons import UserPython, new_venv, tiny_wheel
-from torchmatrix import network
-from torchmatrix.cache import cache_folder, scratch_folder
-from torchmatrix.toml import read_toml
+from torchmatrix.files.toml import read_toml
+from torchmatrix.host import network
+from torchmatrix.host.cache import cache_folder, scratch_folder
 
 VERSIONS = {"2.6.0": "1.0+cu124.torch2.6.0", "2.11.0": "1.0+cu130.torch2.11.0"}
 

@@ -10,9 +10,9 @@ from support.records import published
 from support.serving import serving
 from support.tool import torchmatrix
 from support.user_pythons import new_venv
+from torchmatrix.files.atomic import write_whole
 from torchmatrix.index.pages import render_pages
 from torchmatrix.packages.pypi import run_uv
-from torchmatrix.storage import write_whole
 
 
 @pytest.fixture

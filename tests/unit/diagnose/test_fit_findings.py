@@ -8,11 +8,11 @@ from packaging.tags import parse_tag
 
 from support.records import machine
 from support.user_pythons import new_venv, tiny_wheel
-from torchmatrix.diagnose.extension import Extension, installed_extension
 from torchmatrix.diagnose.fit import fit_findings
-from torchmatrix.engines.interpreter import probe_interpreter
 from torchmatrix.errors import BadInput
-from torchmatrix.inside.fatbin import Entry
+from torchmatrix.inside.shared.fatbin import Entry
+from torchmatrix.interpreter.extension import Extension, installed_extension
+from torchmatrix.interpreter.probe import probe_interpreter
 from torchmatrix.wheels.binary import Binary
 
 

@@ -8,11 +8,11 @@ import pytest
 from support.records import machine
 from support.tool import torchmatrix
 from support.user_pythons import new_venv
+from torchmatrix.diagnose.host_tools import HostTools, find_host_tools
 from torchmatrix.diagnose.machine import machine_findings
-from torchmatrix.diagnose.survey import Survey, survey
-from torchmatrix.storage import write_whole
+from torchmatrix.files.atomic import write_whole
 
-WELL = Survey("/cuda", "CUDA_HOME", "12.4", [], "c++", "12.2", "docker", True, [], {"/cache": 50.0})
+WELL = HostTools("/cuda", "CUDA_HOME", "12.4", [], "c++", "12.2", "docker", True, [], {"/cache": 50.0})
 
 
 def test_a_machine_that_is_well_has_no_findings():
@@ -108,5 +108,5 @@ def test_an_nvcc_that_only_leads_to_a_toolkit_is_told_from_a_partial_toolkit(tmp
     for name in ("CUDA_HOME", "CUDA_PATH", "CPATH", "CPLUS_INCLUDE_PATH"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(nvcc.parent))
-    fixes = {finding.cause: finding.fix for finding in machine_findings(machine("8.6"), survey("local"))}
+    fixes = {finding.cause: finding.fix for finding in machine_findings(machine("8.6"), find_host_tools("local"))}
     assert f"`export CUDA_HOME={real}`" in fixes["cuda-headers-missing"]

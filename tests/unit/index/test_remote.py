@@ -8,8 +8,8 @@ from packaging.requirements import Requirement
 from support.records import published
 from support.serving import serving
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
+from torchmatrix.files.atomic import write_whole
 from torchmatrix.index.remote import RemoteIndex
-from torchmatrix.storage import write_whole
 
 WHEEL = published()
 

@@ -1,7 +1,7 @@
 import pytest
 
 from support.repositories import commit, git
-from torchmatrix.inside.git import answer
+from torchmatrix.inside.building.git import answer
 
 QUESTIONS = [
     "rev-parse HEAD",

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchmatrix.pipeline.schedule import lanes_of, run_lanes, split_budget
+from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget
 
 COMBINATIONS = [SimpleNamespace(id=name, label=name[0]) for name in ("a311", "b311", "a312")]
 

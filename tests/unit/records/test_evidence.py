@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchmatrix.compat.arch import Arch, GpuCode
-from torchmatrix.pipeline.verdict import code_taken
+from torchmatrix.pipeline.testing.evidence import code_taken
 from torchmatrix.records.evidence import Gpu, Run, has_failed, levels
 
 WHEEL = SimpleNamespace(sha256="a" * 64, sass=["sm_75", "sm_90"])

@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from torchmatrix.compat.spelling import read_archs
-from torchmatrix.inside.fatbin import Entry
+from torchmatrix.inside.shared.fatbin import Entry
 from torchmatrix.wheels.audit import Audit
 from torchmatrix.wheels.gate import gate_problems, gate_warnings
 

@@ -25,9 +25,9 @@ def audit(
     with unpacked(wheel) as contents:
         found = audit_wheel(contents)
         if python:
-            from torchmatrix.diagnose.extension import wheel_extension
             from torchmatrix.diagnose.fit import check_fit
-            from torchmatrix.engines.interpreter import find_python, probe_interpreter
+            from torchmatrix.interpreter.extension import wheel_extension
+            from torchmatrix.interpreter.probe import find_python, probe_interpreter
 
             machine = probe_interpreter(find_python(python))
             findings = check_fit(wheel_extension(contents, machine), machine)

@@ -31,11 +31,11 @@ def build(
     """Build an audited wheel for each combination, into dist/<id>/<package>/."""
     from torchmatrix.cli import summary
     from torchmatrix.cli.progress import show_progress
-    from torchmatrix.pipeline.build import BuildRun
+    from torchmatrix.pipeline.building.run import BuildRun
     from torchmatrix.pipeline.environments import Environments
     from torchmatrix.pipeline.project import open_project
     from torchmatrix.pipeline.results import exit_code
-    from torchmatrix.pipeline.test import TestRun
+    from torchmatrix.pipeline.testing.run import TestRun
 
     matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
     engines = options.engine_options(engine, base_image, pull, setup_network, image_cache, push_images)

@@ -37,7 +37,7 @@ def ci(
     as_json: options.Json = False,
 ) -> None:
     """Print a pipeline that builds the matrix on CPU runners, tests on GPU runners, and publishes what passed."""
-    from torchmatrix.pipeline.ci import UNKNOWN_ORIGIN, Pipeline, own_origin
+    from torchmatrix.generate.ci import UNKNOWN_ORIGIN, Pipeline, own_origin
 
     matrix = open_matrix(matrix_file)
     source = (own_origin() or UNKNOWN_ORIGIN) if install is None else install

@@ -15,7 +15,7 @@ def clean(
     as_json: options.Json = False,
 ) -> None:
     """Show the disk that torchmatrix uses, and remove its environments and images. Wheels stay."""
-    from torchmatrix.cache import cache_root
+    from torchmatrix.host.cache import cache_root
     from torchmatrix.pipeline import clean as cleaning
 
     usage = cleaning.clean(everything=everything, dry_run=dry_run)

@@ -15,7 +15,7 @@ def dockerfiles(
     as_json: options.Json = False,
 ) -> None:
     """Write one Dockerfile for each combination into docker/, beside the matrix."""
-    from torchmatrix.pipeline.dockerfiles import dockerfile_changes
+    from torchmatrix.generate.dockerfiles import dockerfile_changes
     from torchmatrix.pipeline.project import open_project
 
     matrix = open_matrix(matrix_file)

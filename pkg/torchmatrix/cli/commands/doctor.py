@@ -9,8 +9,8 @@ from torchmatrix.cli import options
 from torchmatrix.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from torchmatrix.diagnose.survey import Survey
-    from torchmatrix.engines.interpreter import Interpreter
+    from torchmatrix.diagnose.host_tools import HostTools
+    from torchmatrix.interpreter.probe import Interpreter
 
 
 def doctor(
@@ -23,11 +23,11 @@ def doctor(
 ) -> None:
     """Say what is wrong with this machine, or with an installed extension, without importing that."""
     from torchmatrix.cli.findings import print_findings
-    from torchmatrix.diagnose.extension import installed_extension
     from torchmatrix.diagnose.fit import check_fit
+    from torchmatrix.diagnose.host_tools import find_host_tools
     from torchmatrix.diagnose.machine import machine_findings
-    from torchmatrix.diagnose.survey import survey
-    from torchmatrix.engines.interpreter import find_python, probe_interpreter
+    from torchmatrix.interpreter.extension import installed_extension
+    from torchmatrix.interpreter.probe import find_python, probe_interpreter
 
     machine = probe_interpreter(find_python(python))
     facts = _interpreter_facts(machine)
@@ -37,9 +37,9 @@ def doctor(
         facts["package"] = f"{package} {extension.metadata.get('Version', '')}".strip()
         facts["GPU code"] = str(extension.code)
     else:
-        found = survey(engine.value)
+        found = find_host_tools(engine.value)
         findings = machine_findings(machine, found)
-        facts |= _survey_facts(found)
+        facts |= _tool_facts(found)
     is_well = all(finding.severity != "error" for finding in findings)
     if as_json:
         print_json({"ok": is_well, "findings": list(map(asdict, findings)), "facts": facts})
@@ -61,7 +61,7 @@ def _interpreter_facts(machine: "Interpreter") -> dict[str, str | None]:
     }
 
 
-def _survey_facts(found: "Survey") -> dict[str, str | None]:
+def _tool_facts(found: "HostTools") -> dict[str, str | None]:
     gpus = "passes GPUs" if found.engine_has_gpus else "passes no GPUs"
     return {
         "CUDA_HOME": found.cuda_home and f"{found.cuda_home} (from {found.cuda_home_from})",

@@ -14,7 +14,7 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Write a matrix.yaml and a noxfile.py for an existing extension. Nothing is overwritten."""
-    from torchmatrix.pipeline.init import start
+    from torchmatrix.generate.init import start
 
     started = start(folder)
     for warning in started.warnings:

@@ -13,7 +13,7 @@ from torchmatrix.errors import BadInput
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
-    from torchmatrix.installer.plan import Plan
+    from torchmatrix.interpreter.plan import Plan
     from torchmatrix.matrix.project import Project
     from torchmatrix.matrix.settings import BuildSettings
 
@@ -53,9 +53,9 @@ def install(
 ) -> None:
     """Fetch, or build, the wheel that fits your torch and GPUs, and install it. torch stays as it is."""
     from torchmatrix.cli.progress import show_progress
-    from torchmatrix.engines.interpreter import find_python, probe_interpreter
     from torchmatrix.index.remote import RemoteIndex
-    from torchmatrix.pipeline.install import Installation, NoneFits
+    from torchmatrix.interpreter.probe import find_python, probe_interpreter
+    from torchmatrix.pipeline.installing.run import Installation, NoneFits
 
     if (name is None) == (not projects) or (name is not None and not index):
         raise BadInput("name either a package and its index, or a project", _USAGE)
@@ -73,7 +73,7 @@ def install(
 
         if projects:
             from torchmatrix.compat.arch import names
-            from torchmatrix.pipeline.install_from import Request, install_from
+            from torchmatrix.pipeline.installing.from_source import Request, install_from
 
             settings = _build_settings(variables or [], setup_args or [], patches or [])
             folders, code = [Path(each).as_posix() for each in subdirectories or []], options.named_archs(archs)

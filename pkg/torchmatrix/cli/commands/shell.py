@@ -27,7 +27,7 @@ def shell(
 ) -> None:
     """Open a shell, or run CMD, in a combination's environment; with --python, around your own interpreter."""
     from torchmatrix.cli.progress import show_progress
-    from torchmatrix.engines.interpreter import find_python
+    from torchmatrix.interpreter.probe import find_python
     from torchmatrix.pipeline.environments import Environments
     from torchmatrix.pipeline.project import open_project
     from torchmatrix.pipeline.shell import combination_shell, interpreter_shell

@@ -45,10 +45,10 @@ def test(
 ) -> None:
     """Install each built wheel clean, run the tests, and add the run to evidence.json."""
     from torchmatrix.cli.progress import show_progress
-    from torchmatrix.pipeline.bundle import import_results, write_bundle
     from torchmatrix.pipeline.environments import Environments
     from torchmatrix.pipeline.project import open_project
-    from torchmatrix.pipeline.test import TestRun
+    from torchmatrix.pipeline.testing.bundle import import_results, write_bundle
+    from torchmatrix.pipeline.testing.run import TestRun
 
     if results_file:
         if selectors or everything or shard or sanitize or all_archs or bundle:

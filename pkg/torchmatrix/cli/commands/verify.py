@@ -27,8 +27,8 @@ def verify(
 ) -> None:
     """Build each wheel again, with the engine and pins in its build.json and no cache, and compare the bytes."""
     from torchmatrix.cli.progress import show_progress
+    from torchmatrix.pipeline.building.verify import VerifyRun
     from torchmatrix.pipeline.project import open_project
-    from torchmatrix.pipeline.verify import VerifyRun
 
     matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
     engines = options.engine_options(options.EngineName.auto, None, pull, setup_network)

@@ -5,10 +5,10 @@ from typing import BinaryIO
 
 from torchmatrix.diagnose.explain.fix import write_fix
 from torchmatrix.diagnose.explain.reader import read_blocks
+from torchmatrix.diagnose.explain.root_cause import first_error, root_cause
 from torchmatrix.diagnose.explain.rules import bundled_rules
 from torchmatrix.diagnose.explain.scan import rescan_unwrapped, scan
 from torchmatrix.diagnose.explain.values import fix_values
-from torchmatrix.diagnose.explain.verdict import first_error, root_cause
 
 
 @dataclass(frozen=True)

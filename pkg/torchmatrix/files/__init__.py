@@ -1,0 +1,1 @@
+"""Files on disk: atomic writes, hashes, versioned JSON, TOML, archives and trees of sources."""

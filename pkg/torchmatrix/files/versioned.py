@@ -1,0 +1,61 @@
+"""The JSON files that users keep: each carries the version of its format, and is written whole or not at all."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from torchmatrix.errors import BadInput
+from torchmatrix.files.atomic import write_whole
+
+
+class Record(BaseModel):
+    """Fields that a later release added are kept, so that an older one can update a file without loss."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+R = TypeVar("R", bound=Record)
+
+
+def read_record(path: Path, kind: type[R], fix: str) -> R:
+    return _validate(path, _load(path, fix), kind, fix)
+
+
+def read_records(path: Path, kind: type[R], fix: str) -> list[R]:
+    items = _load(path, fix)
+    if not isinstance(items, list):
+        raise BadInput("the file is damaged: it is not a list", fix, place=str(path))
+    return [_validate(path, item, kind, fix) for item in items]
+
+
+def write_record(path: Path, content: Record | list[R]) -> None:
+    data = (
+        content.model_dump(mode="json")
+        if isinstance(content, Record)
+        else [item.model_dump(mode="json") for item in content]
+    )
+    write_whole(path, (json.dumps(data, indent=2) + "\n").encode())
+
+
+def _load(path: Path, fix: str) -> object:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"cannot read it: {error.strerror}", fix, place=str(path)) from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"the file is damaged: {error}", fix, place=str(path)) from error
+
+
+def _validate(path: Path, data: object, kind: type[R], fix: str) -> R:
+    readable = kind.model_fields["version"].default
+    if isinstance(data, dict) and isinstance(version := data.get("version"), int) and version > readable:
+        cause = f"it has format {version}, and this torchmatrix reads up to {readable}"
+        raise BadInput(cause, "Upgrade torchmatrix.", place=str(path))
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"the file is damaged: {'.'.join(map(str, first['loc'])) or 'its top'}: {first['msg']}"
+        raise BadInput(cause, fix, place=str(path)) from error

@@ -1,0 +1,154 @@
+"""`init`: a first matrix.yaml and noxfile.py for an existing project."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchmatrix.compat import facts
+from torchmatrix.compat.arch import Arch
+from torchmatrix.compat.targets import obstacle
+from torchmatrix.compat.versions import nearest, order
+from torchmatrix.errors import BadInput
+from torchmatrix.matrix.project import LocalProject
+from torchmatrix.sources.needs import Needs, Tests, cuda_folders, reaches_outside
+from torchmatrix.sources.package import Package
+from torchmatrix.sources.source import Source, open_source
+
+NOXFILE = "from torchmatrix.sessions import register\n\nregister()\n"
+# It takes most sources written since 2021, and every engine can build for it.
+_USUAL_TORCH = "2.6.0"
+_UPDATE = "`git submodule update --init --recursive`"
+_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
+
+
+@dataclass(frozen=True)
+class Started:
+    written: list[Path]
+    packages: list[Package]
+    tests: list[str]
+    warnings: list[str]
+
+
+def start(folder: Path) -> Started:
+    """Never overwrites a file."""
+    matrix, noxfile = folder / "matrix.yaml", folder / "noxfile.py"
+    if not folder.is_dir():
+        raise BadInput("there is no such folder", "Name the folder of a project.", place=str(folder))
+    if os.path.lexists(matrix):
+        raise BadInput("it exists already", "Edit it, or remove it and run this again.", place=str(matrix))
+    source, folders = _find_packages(folder.resolve())
+    warnings = [f"the submodule {path} is empty; run {_UPDATE}" for path in source.empty_submodules]
+    packages = _one_of_each_name(map(source.package, folders), warnings)
+    needs = Needs(source, [package.subdirectory for package in packages])
+    warnings += needs.obstacles()
+    tests = needs.tests(packages)
+    lines = [
+        "version: 1",
+        *_place_lines(os.path.relpath(source.tree.root, folder.resolve()), needs.folders),
+        *_combination_lines(needs, warnings),
+        *_build_lines(needs),
+        *_test_lines(tests, warnings),
+    ]
+    files = {matrix: "\n".join(lines) + "\n"}
+    if os.path.lexists(noxfile):
+        warnings.append(f"{noxfile} was left alone. For the sessions, add this to it:\n{NOXFILE.strip()}")
+    else:
+        files[noxfile] = NOXFILE
+    for path, text in files.items():
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    return Started(list(files), packages, tests.paths, warnings)
+
+
+def _find_packages(folder: Path) -> tuple[Source, list[str]]:
+    source = open_source(LocalProject("."), folder)
+    folders = cuda_folders(source)
+    if not folders:
+        cause = "no setup.py or pyproject.toml here compiles CUDA"
+        fix = source.what_instead() or "Name the folder of the extension, or write matrix.yaml by hand."
+        raise BadInput(cause, fix, place=str(folder))
+    top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
+    if top != folder and "." in folders and reaches_outside(folder):
+        whole = open_source(LocalProject("."), top)
+        moved = [(folder / each).relative_to(top).as_posix() for each in folders]
+        if set(moved) <= set(whole.package_folders()):
+            return whole, moved
+    return source, folders
+
+
+def _one_of_each_name(packages: Iterable[Package], warnings: list[str]) -> list[Package]:
+    kept: dict[str, Package] = {}
+    for package in packages:
+        if (first := kept.setdefault(package.name, package)) is not package:
+            warnings.append(f"{package.subdirectory} was left out: {first.subdirectory} builds {package.name} too")
+    return list(kept.values())
+
+
+def _place_lines(project: str, folders: list[str]) -> list[str]:
+    lines = [f"project: {_quoted(project)}"] if project != "." else []
+    return lines + ([f"subdirectory: {_listed(folders)}"] if folders != ["."] else [])
+
+
+def _combination_lines(needs: Needs, warnings: list[str]) -> list[str]:
+    ceiling, asked = needs.ceiling(), needs.torch_versions()
+    pairs = [pair for pair in facts.images() if pair in facts.builds()]
+    pairs = [(torch, cuda) for torch, cuda in pairs if not ceiling or order(torch) <= order(ceiling.torch)]
+    if textures := needs.texture_references():
+        pairs = [(torch, cuda) for torch, cuda in pairs if order(cuda) < (12,)]
+        warnings.append(f"{textures} uses texture references, and 11.8 is the last CUDA that has them")
+    allowed = [(torch, cuda) for torch, cuda in pairs if torch in asked]
+    if not allowed:
+        warnings.append(f"the project asks for torch{asked}, which cannot be built for, so another was chosen")
+    torch = nearest(_USUAL_TORCH, {torch for torch, _ in allowed or pairs})
+    # Only what PyPI has can be built for without PyTorch's own index.
+    cudas = [cuda for release, cuda in pairs if release == torch]
+    cuda = max(cudas, key=lambda cuda: (facts.builds()[torch, cuda].on_pypi, order(cuda)))
+    if order(cuda) < (12,) and not facts.toolkits()[cuda].redist:
+        warnings.append(f"torch {torch} takes CUDA {cuda}, which needs Docker, Podman or that toolkit installed")
+    ampere = needs.needs_ampere()
+    archs = [name for name in _ARCHS[bool(ampere) :] if obstacle(Arch.parse(name), cuda, torch) is None]
+    lines = [f"# {_quoted(ampere)} seems to need sm_80 or newer."] if ampere else []
+    lines += [f"archs: {_listed(archs or _ARCHS[:1])}", "combinations:"]
+    if ceiling:
+        warnings.append(f"{ceiling.file} uses {ceiling.api}, and {ceiling.torch} is the last torch that has it")
+        lines.append(f"  # {ceiling.torch} is the last torch that has {ceiling.api}. For a newer one, add a patch.")
+    return [*lines, f'  - {{cuda: "{cuda}", torch: "{torch}"}}']
+
+
+def _build_lines(needs: Needs) -> list[str]:
+    lines = [f"    {name}: {json.dumps(value)}" for name, value in needs.variables().items()]
+    lines = ["  env:", *lines] if lines else []
+    if options := needs.setup_args():
+        lines.append(f"  setup_args: {json.dumps(options)}")
+    return ["build:", *lines] if lines else []
+
+
+def _test_lines(tests: Tests, warnings: list[str]) -> list[str]:
+    if not tests.paths:
+        return [
+            "# No tests were found. With some:",
+            "# test: {command: pytest tests, requires: pytest, sources: tests}",
+        ]
+    if tests.unknown:
+        warnings.append(f"the tests import {', '.join(tests.unknown)}: add what has that to `test.requires`")
+    # Two folders may each hold a test_ops.py.
+    apart = ["--import-mode=importlib"] if len(tests.paths) > 1 else []
+    return [
+        "test:",
+        f"  command: {_quoted(shlex.join(['pytest', *apart, *tests.paths]))}",
+        f"  requires: {_listed(tests.requires)}",
+        f"  sources: {_listed([*tests.paths, *tests.support])}",
+    ]
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, texts))}]"
+
+
+def _quoted(text: str) -> str:
+    is_plain = re.fullmatch(r"(?!(?i:null|true|false)$)[A-Za-z.][\w./=-]*( [\w./=-]+)*", text)
+    return text if is_plain else json.dumps(text, ensure_ascii=False)

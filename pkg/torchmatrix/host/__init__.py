@@ -1,0 +1,1 @@
+"""The machine that torchmatrix runs on: its cache, disk, network and processes."""

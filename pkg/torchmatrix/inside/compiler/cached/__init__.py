@@ -1,0 +1,1 @@
+"""Run a compile as separate steps, each through the compiler cache."""

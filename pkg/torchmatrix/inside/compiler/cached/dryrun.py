@@ -1,0 +1,145 @@
+"""The steps that a compile consists of, so that each can be given pruned text, and be cached, by itself."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import subprocess
+from dataclasses import dataclass
+from typing import Sequence
+
+from ..mend.portable import public_name
+from ..settings import Settings
+from .request import Request, after_preprocessing, wants_debug
+
+OBJECT = "object.o"
+MISSING_KERNEL = "torchmatrix lost a kernel"
+# nvcc's stub for a kernel that no device pass made calls this with six zeros, and would launch nothing at run time.
+_GUARD = f'void cudaLaunchKernel(int, int, int, int, int, int) __attribute__((__error__("{MISSING_KERNEL}")));\n'
+# gcc's result does not depend on when it collects its garbage, and a job has the memory.
+_LESS_COLLECTING = "--param=ggc-min-heapsize=1048576"
+
+
+class NoPlan(Exception):
+    """nvcc would do something that is not known here."""
+
+
+@dataclass(frozen=True)
+class Step:
+    argv: list[str]
+    files: list[str]
+    """Those in the scratch folder that it names."""
+    identity: list[str]
+    """All that its result depends on but the files that it reads. No folder of this build shows in it."""
+
+    @property
+    def program(self) -> str:
+        return os.path.basename(self.argv[0])
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A run of the preprocessor."""
+
+    argv: list[str]
+    file: str
+    for_device: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    passes: list[Pass]
+    """The host's first."""
+    steps: list[Step]
+    """In an order that works. The last one makes the object file."""
+    variables: dict[str, str]
+    object_file: str
+
+    @property
+    def is_finished_by_link(self) -> bool:
+        """With link-time optimisation or separately compiled device code."""
+        return any(word.startswith(("-flto", "--device-c")) for step in self.steps for word in step.argv)
+
+
+def plan_for(request: Request, settings: Settings, scratch: str) -> Plan:
+    return (_nvcc if request.tool == "nvcc" else _gcc)(request, settings, scratch)
+
+
+def _gcc(request: Request, settings: Settings, scratch: str) -> Plan:
+    program = settings.layout.tool(request.tool)
+    flags = [word for word in request.arguments if word not in ("-c", request.source)]
+    is_c = request.tool == "gcc" and request.source.endswith(".c")
+    text, made = f"{scratch}/source.{'i' if is_c else 'ii'}", f"{scratch}/{OBJECT}"
+    preprocess = Pass([program, *flags, "-E", "-fno-working-directory", request.source, "-o", text], text, False)
+    step = _host_step([program, *flags, "-c", text, "-o", made], [], settings, scratch)
+    return Plan([preprocess], [step], dict(os.environ), made)
+
+
+def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
+    made = f"{scratch}/{OBJECT}"
+    commands, variables = _dry_run([*request.arguments, "-o", made], settings, scratch)
+    passes, steps = [], []
+    for argv in commands:
+        if "-E" in argv and argv[-2] == "-o":
+            for_device = any(word.startswith("-D__CUDA_ARCH__=") for word in argv)
+            passes.append(Pass([*argv, "-fno-working-directory"], argv[-1], for_device))
+        elif os.path.basename(argv[0]) in ("cudafe++", "cicc", "ptxas", "fatbinary"):
+            steps.append(_step(_with_public_source(argv, request.source, settings), [], scratch))
+        elif argv is commands[-1] and argv[-2:] == ["-o", made]:
+            with open(f"{scratch}/guard.h", "w") as file:
+                file.write(_GUARD)
+            guard = [] if any(word.startswith("-flto") for word in argv) else ["-include", f"{scratch}/guard.h"]
+            # The stubs need the toolkit's own headers, which its version stands for.
+            needed = [word for word in argv if word.startswith("-D")]
+            steps.append(_host_step(argv, [*needed, *guard], settings, scratch))
+        else:
+            raise NoPlan(argv[0])
+    if (
+        sum(not each.for_device for each in passes) != 1
+        or made not in steps[-1].files
+        or not all(each.file.startswith(scratch) for each in passes)
+    ):
+        raise NoPlan("no object file")
+    return Plan(sorted(passes, key=lambda each: each.for_device), steps, variables, made)
+
+
+def _dry_run(arguments: Sequence[str], settings: Settings, scratch: str) -> tuple[list[list[str]], dict[str, str]]:
+    argv = [settings.layout.tool("nvcc"), "--dryrun", "--keep", "--keep-dir", scratch, *arguments]
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode:
+        raise NoPlan("nvcc refuses the command")
+    commands, variables = [], dict(os.environ)
+    for line in os.fsdecode(done.stderr).splitlines():
+        assignment = re.fullmatch(r"#\$ (\w+)=(.*)", line)
+        if assignment:
+            variables[assignment[1]] = assignment[2]
+        elif line.startswith("#$ ") and not line.startswith("#$ rm "):
+            line = line[3:].replace("$CICC_PATH", variables.get("CICC_PATH", ""), 1)
+            # nvcc gives each line to a shell, which would act on these.
+            if re.search(r"[$`]", line) or re.search(r"[;&|<>*?~(]", re.sub(r'"(?:[^"\\]|\\.)*"', "", line)):
+                raise NoPlan("a shell would change the command")
+            commands.append(shlex.split(line))
+    return commands, variables
+
+
+def _with_public_source(argv: list[str], source: str, settings: Settings) -> list[str]:
+    """From CUDA 12, `portable` has already said which name goes into the symbols, and these only reach messages."""
+    if not settings.for_wheel or int(settings.cuda.split(".")[0]) < 12:
+        return argv
+    name = public_name(source, settings)
+    names = {source: name, os.path.abspath(source): "/" + name.lstrip("./"), f"--ident={source}": f"--ident={name}"}
+    return [names.get(word, word) for word in argv]
+
+
+def _host_step(argv: list[str], needed: list[str], settings: Settings, scratch: str) -> Step:
+    flags = [*after_preprocessing(argv[1:], is_stripped=settings.for_wheel), *needed]
+    step = _step([argv[0], *flags], [os.getcwd()] if wants_debug(flags) else [], scratch)
+    headers = [f"-I{settings.layout.cuda_home}/include"] if needed else []
+    return Step([*step.argv, *headers, _LESS_COLLECTING], step.files, step.identity)
+
+
+def _step(argv: list[str], extra: list[str], scratch: str) -> Step:
+    files = [file for word in argv for file in re.findall(re.escape(scratch) + "/[^,]+", word)]
+    identity = [os.path.basename(argv[0]), *(word.replace(scratch, "") for word in argv[1:]), *extra]
+    return Step(argv, files, identity)

@@ -1,0 +1,32 @@
+"""Turn a finished command line into its output."""
+
+from __future__ import annotations
+
+import subprocess
+
+from ..call.command import Command
+from ..outcome import Outcome
+from ..settings import Settings
+from .links import is_cacheable, link_fast
+from .request import request_of
+
+__all__ = ["Outcome", "execute"]
+
+
+def execute(command: Command, settings: Settings) -> Outcome:
+    def stock() -> Outcome:
+        argv = [settings.layout.tool(command.tool), *command.arguments]
+        done = subprocess.run(argv, stderr=subprocess.PIPE, check=False)
+        return Outcome(done.returncode, done.stderr)
+
+    if settings.policy.plain:
+        return stock()
+    if is_cacheable(command, settings):
+        return link_fast(command, settings, stock)
+    request = request_of(command)
+    if request is None:
+        return stock()
+    # Not before it is needed: a build asks its compilers many questions that compile nothing.
+    from .compile import compile_fast
+
+    return compile_fast(request, settings, stock)

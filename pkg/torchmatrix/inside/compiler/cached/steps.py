@@ -1,0 +1,117 @@
+"""Run a plan's steps, each only if the cache lacks its result."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Callable, Sequence, TypeVar
+
+from ..outcome import StepFailed
+from ..prune.writer import with_bodies
+from ..slots import Slots
+from .dryrun import Plan, Step
+from .store import Store, key_of
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MESSAGES = "<messages>"
+
+
+def run(argv: Sequence[str], variables: dict[str, str]) -> bytes:
+    """Returns its messages."""
+    done = subprocess.run(
+        argv, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+    )
+    if done.returncode:
+        raise StepFailed(done.returncode, done.stdout)
+    return done.stdout
+
+
+def on_spare_slots(work: Callable[[T], R], items: Sequence[T], slots: Slots) -> list[R]:
+    """One at a time on the caller's slot, and more at once while other slots stand idle."""
+    futures: list[Future[R]] = []
+    running: dict[Future[R], IO[str] | None] = {}
+    with ThreadPoolExecutor(len(items) or 1) as pool:
+        try:
+            while running or len(futures) < len(items):
+                while len(futures) < len(items):
+                    slot = slots.spare() if None in running.values() else None
+                    if slot is None and None in running.values():
+                        break
+                    futures.append(pool.submit(work, items[len(futures)]))
+                    running[futures[-1]] = slot
+                for future in wait(running, 0.5, FIRST_COMPLETED).done:
+                    future.result()
+                    slot = running.pop(future)
+                    if slot is not None:
+                        slot.close()
+        finally:
+            wait(running)
+            for slot in filter(None, running.values()):
+                slot.close()
+    return [future.result() for future in futures]
+
+
+class Steps:
+    def __init__(self, plan: Plan, store: Store, slots: Slots, tools: str, bodies: dict[str, str]) -> None:
+        self._plan, self._store, self._slots, self._tools = plan, store, slots, tools
+        self._bodies = bodies
+        self.ran: set[str] = set()
+        """The programs that the cache could not stand in for."""
+        self.key = ""
+        """Of the entry that holds the object file."""
+
+    def run(self) -> bytes:
+        """Returns the messages. Raises StepFailed."""
+        steps, texts = self._plan.steps, {each.file for each in self._plan.passes}
+        for file in {file for step in steps for file in step.files} - texts:
+            if not file.endswith("guard.h"):
+                with suppress(FileNotFoundError):
+                    os.remove(file)
+        # The first step names the module. After it, each arch is a chain of its own.
+        first, rest = steps[:1], steps[1:]
+        chains: list[list[Step]] = []
+        for step in rest:
+            if step.program == "cicc":
+                chains.append([step])
+            elif step.program == "ptxas":
+                owners = [chain for chain in chains if set(chain[0].files) & set(step.files)]
+                (owners[0] if owners else first).append(step)
+        last = [step for step in rest if step.program not in ("cicc", "ptxas")]
+        messages = [self._run_all(first), *on_spare_slots(self._run_all, chains, self._slots), self._run_all(last)]
+        # Each arch would repeat the same warnings.
+        return b"".join(dict.fromkeys(messages))
+
+    def _run_all(self, steps: list[Step]) -> bytes:
+        return b"".join(map(self._run, steps))
+
+    def _run(self, step: Step) -> bytes:
+        is_last = step is self._plan.steps[-1]
+        read = [file for file in step.files if os.path.exists(file)]
+        if is_last and self._bodies:
+            generated = Path(read[0])
+            text = with_bodies(generated.read_bytes().decode("latin-1"), self._bodies)
+            generated.write_bytes(text.encode("latin-1"))
+        if is_last:
+            folder = Path(self._plan.object_file).parent
+            read += sorted(str(file) for end in ("*.stub.c", "*.fatbin.c") for file in folder.glob(end))
+        key = key_of(self._tools, step.identity, *(Path(file).read_bytes() for file in read))
+        self.key = key if is_last else self.key
+        made = {os.path.basename(file): Path(file) for file in step.files if file not in read and self._is_used(file)}
+        entry = self._store.get(key)
+        if entry is None:
+            self.ran.add(step.program)
+            entry = {MESSAGES: run(step.argv, self._plan.variables)}
+            entry.update((name, file.read_bytes()) for name, file in made.items() if file.exists())
+            self._store.put(key, entry)
+        else:
+            for name in made.keys() & entry.keys():
+                made[name].write_bytes(entry[name])
+        return entry[MESSAGES]
+
+    def _is_used(self, file: str) -> bool:
+        return not file.endswith((".cudafe1.c", ".cudafe1.gpu", ".fatbin"))

@@ -1,0 +1,1 @@
+"""Parse a compiler's command line."""

@@ -1,0 +1,86 @@
+"""One call of gcc, g++ or nvcc."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from typing import Any
+
+from .cached.execute import Outcome, execute
+from .call.command import Command
+from .gpu_code import made_code, toolkit_code
+from .ledger import Ledger
+from .mend.archs import Decision
+from .mend.portable import portable, public_name
+from .mend.repairs import mend
+from .mend.retarget import REFUSAL_FIX, retarget
+from .settings import Settings
+from .slots import Slots
+
+
+def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
+    settings = Settings.from_json(job)
+    command = Command(tool, arguments).expanded()
+    if command.phase == "other" or command.is_probe or os.environ.get("TORCHMATRIX_WRAPPED"):
+        program = settings.layout.tool(tool)
+        os.execv(program, [program, *portable(command, settings).arguments])
+    # nvcc links by calling the wrapper again, which must not wait for a second slot.
+    os.environ["TORCHMATRIX_WRAPPED"] = "1"
+    ledger = Ledger(settings.folder)
+    file = os.path.normpath(public_name((command.sources or [command.output or "a.out"])[0], settings))
+    command, adjustments = mend(command, settings)
+    command, decision = retarget(command, settings, ledger) if command.makes_gpu_code else (command, Decision([]))
+    if decision.refusal and not settings.for_wheel:
+        print(f"{file}: error: {decision.refusal}. {REFUSAL_FIX}", file=sys.stderr)
+        return 1
+    if decision.targets and settings.for_wheel and ledger.archs_differ_by_file():
+        return 1
+    for kind, note in [*adjustments, ["archs", decision.note], ["warps", decision.warning]]:
+        if note:
+            ledger.adjust(kind, note, file)
+    outcome, seconds = _run(portable(command, settings), settings, ledger, file)
+    if outcome.code and decision.targets:
+        # The log shows the command as the project wrote it, and what fails often depends on the archs.
+        print(f"torchmatrix: nvcc was really given {' '.join(decision.flags)}", file=sys.stderr)
+        sys.stderr.flush()
+    sys.stderr.buffer.write(_from_the_top(outcome.messages, settings))
+    code = {"targets": decision.targets, "entries": []}
+    if outcome.code == 0 and settings.for_wheel:
+        code = made_code(command, decision.targets, settings)
+    record = {
+        "file": file,
+        "phase": "compile" if command.sources else "link",
+        "how": outcome.how,
+        "failed": outcome.code != 0,
+        "seconds": round(seconds, 2),
+        "cpu_seconds": round(sum(os.times()[:4]), 2),
+    }
+    ledger.add("compile", {**record, **code})
+    supplied = toolkit_code(command, settings) if settings.for_wheel else []
+    if supplied:
+        ledger.add("compile", {**record, "seconds": 0, "cpu_seconds": 0, "targets": [], "entries": supplied})
+    return outcome.code if outcome.code >= 0 else 128 - outcome.code
+
+
+def _from_the_top(messages: bytes, settings: Settings) -> bytes:
+    """The copy that is built is gone by the time that anyone reads them."""
+    for folder, name in settings.path_names:
+        if name == ".":
+            messages = messages.replace(os.fsencode(folder + "/"), b"")
+    return messages
+
+
+def _run(command: Command, settings: Settings, ledger: Ledger, file: str) -> tuple[Outcome, float]:
+    slots = Slots(settings.folder, settings.jobs)
+    with slots.one():
+        started, count = time.monotonic(), slots.count
+        outcome = execute(command, settings)
+    if outcome.lacked_memory and settings.jobs > 1:
+        slots.halve(count)
+        ledger.adjust(
+            "memory", f"a compiler ran out of memory; it runs again alone, then {slots.count} at a time", file
+        )
+        with slots.all():
+            outcome = execute(command, settings)
+    return outcome, time.monotonic() - started

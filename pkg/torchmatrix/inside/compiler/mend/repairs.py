@@ -1,0 +1,128 @@
+"""What old build scripts get wrong, archs aside."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from typing import Callable, List, Tuple
+
+from ..call.command import Command, take_option
+from ..call.includes import may_need_torchs_standard
+from ..settings import Settings
+
+Mended = Tuple[List[str], List[str]]
+"""The arguments, and a note for each change."""
+
+CUDA_MOVED = "a hard-coded /usr/local/cuda became this combination's toolkit"
+PACKAGE_FOLDER = "TORCHMATRIX_PACKAGE_FOLDER"
+"""The variable in which a build names the folder of its setup.py."""
+
+_STANDARD = re.compile(r"(?<![\w-])(--?std[= ](?:c|gnu)\+\+)(\w+)")
+_YEARS = {"98": 0, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
+_SYSTEM_HEADERS = ("/usr/include", "/usr/include/x86_64-linux-gnu")
+_NATIVE = re.compile(r"-m(arch|tune|cpu)=native")
+_USUAL_CUDA = re.compile(r"(?:^|(?<=[=,: ])|(?<=^-[IL])|(?<=^-isystem))/usr/local/cuda(?:-[0-9.]+)?(?=[/,: ]|$)")
+
+
+def mend(command: Command, settings: Settings) -> tuple[Command, list[list[str]]]:
+    """The mended command, and the kind and text of each adjustment."""
+    adjustments = [["compiler", note] for note in _other_host_compilers(command, settings)]
+    for kind, repair in _REPAIRS.items():
+        if kind in settings.policy.mend:
+            arguments, notes = repair(command, settings)
+            command = command.with_arguments(arguments)
+            adjustments += [[kind, note] for note in dict.fromkeys(notes)]
+    return command, adjustments
+
+
+def relocate_cuda(text: str, cuda_home: str) -> str:
+    """A path in the toolkit's usual place, moved to the toolkit in use."""
+    moved = _USUAL_CUDA.sub(lambda _: cuda_home, text)
+    return moved.replace(f"{cuda_home}/targets/x86_64-linux", cuda_home) if moved != text else text
+
+
+def _other_host_compilers(command: Command, settings: Settings) -> list[str]:
+    """`portable` replaces them in any case: the cache and the platform tag count on the combination's."""
+    named = take_option(command.arguments, ("-ccbin", "--compiler-bindir"))[0]
+    return [
+        f"the hard-coded -ccbin {name} became this combination's g++"
+        for name in named
+        if not (shutil.which(name) or name).startswith((settings.folder, settings.layout.compilers))
+    ]
+
+
+def _standard(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
+    lowest = settings.policy.cxx_min
+    if lowest is None or not any("torch/include" in word for word in arguments):
+        return arguments, []
+    notes = []
+
+    def raised(match: re.Match[str]) -> str:
+        year = _YEARS.get(match.group(2), int(match.group(2)) if match.group(2).isdigit() else 99)
+        if year >= lowest:
+            return match.group(0)
+        notes.append(f"{match.group(0)} became {match.group(1)}{lowest}, which this torch's headers need")
+        return f"{match.group(1)}{lowest}"
+
+    # nvcc also takes the value as a word of its own.
+    joined = re.sub(r"(^|\0)(--?std)\0", r"\1\2=", "\0".join(arguments)).split("\0")
+    is_cxx = any(not source.endswith(".c") for source in command.sources)
+    if is_cxx and lowest > (17 if settings.gcc >= 11 else 14) and not any(map(_STANDARD.search, joined)):
+        return [*arguments, f"-std=c++{lowest}"], [f"-std=c++{lowest} was added, which this torch's headers need"]
+    mended = [_STANDARD.sub(raised, word) for word in joined]
+    # Kernels that keep clear of torch keep their standard, and so their place in the cache across torch versions.
+    return (mended, notes) if notes and may_need_torchs_standard(command) else (arguments, [])
+
+
+def _march(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
+    found = [match.group(0) for word in arguments for match in _NATIVE.finditer(word)]
+    portable = [
+        _NATIVE.sub(lambda match: "-march=x86-64" if match.group(1) == "arch" else "-mtune=generic", word)
+        for word in arguments
+    ]
+    return portable, [f"{flag} was dropped, so that the binary runs on other processors" for flag in found]
+
+
+def _system_include(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
+    kept: list[str] = []
+    for word in arguments:
+        joined = re.fullmatch(r"(?:-isystem|--system-include|--include-path|-I)[= ,]?(/.*)", word)
+        if joined and os.path.normpath(joined.group(1)) in _SYSTEM_HEADERS:
+            if kept[-1:] in (["-Xcompiler"], ["--compiler-options"]):
+                kept.pop()
+        elif kept[-1:] in (["-isystem"], ["--system-include"], ["-I"]) and os.path.normpath(word) in _SYSTEM_HEADERS:
+            kept.pop()
+        else:
+            kept.append(word)
+    note = "/usr/include was taken off the include path, where it hides the toolchain's own headers"
+    return kept, [note] if len(kept) < len(arguments) else []
+
+
+def _cuda_path(command: Command, settings: Settings) -> Mended:
+    arguments = list(command.arguments)
+    moved = [relocate_cuda(word, settings.layout.cuda_home) for word in arguments]
+    return moved, [CUDA_MOVED] if moved != arguments else []
+
+
+def _relative_include(command: Command, settings: Settings) -> Mended:
+    """torch once compiled in setup.py's folder; ninja does so in build/. Coming last, these hide no other -I folder."""
+    package = os.environ.get(PACKAGE_FOLDER)
+    if not package or not command.sources or not os.path.basename(os.getcwd()).startswith("temp."):
+        return list(command.arguments), []
+    relative = [folder for folder in dict.fromkeys(command.values("-I")) if not os.path.isabs(folder)]
+    found = [folder for folder in relative if os.path.isdir(os.path.join(package, folder))]
+    flags = ["-I" + os.path.normpath(os.path.join(package, folder)) for folder in found]
+    return [*command.arguments, *flags], [f"-I{folder} is looked for from setup.py's folder too" for folder in found]
+
+
+_REPAIRS: dict[str, Callable[[Command, Settings], Mended]] = {
+    "std": _standard,
+    "march": _march,
+    "system_include": _system_include,
+    "cuda_path": _cuda_path,
+    "relative_include": _relative_include,
+}

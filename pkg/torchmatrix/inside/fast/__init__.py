@@ -1,1 +1,0 @@
-"""Faster compiles with the same machine code: pruned headers, and a cache."""

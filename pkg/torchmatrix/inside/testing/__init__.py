@@ -1,0 +1,1 @@
+"""Steps that install wheels into a clean venv and run their tests."""

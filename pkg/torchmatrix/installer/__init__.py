@@ -1,1 +1,0 @@
-"""Put a wheel into a user's own environment, and leave their torch as it is."""

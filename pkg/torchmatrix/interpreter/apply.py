@@ -1,0 +1,72 @@
+"""Carry out a plan, with the uv that comes with this tool: the environment needs no pip of its own."""
+
+import io
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchmatrix.diagnose.explain import explain
+from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.host import process
+from torchmatrix.host.cache import scratch_folder
+from torchmatrix.host.waiting import waiting_for
+from torchmatrix.interpreter.plan import Plan
+from torchmatrix.interpreter.probe import Interpreter, NoAnswer, ask
+from torchmatrix.packages.pypi import run_uv
+
+_OVERRIDES = ("PIP_BREAK_SYSTEM_PACKAGES", "UV_BREAK_SYSTEM_PACKAGES")
+
+
+def check_open(interpreter: Interpreter) -> None:
+    """Before the long part: that it can be installed into."""
+    venv = "Name a virtual environment with --python; one made with --system-site-packages sees this torch."
+    if interpreter.is_managed and not any(
+        os.environ.get(name, "").lower() in ("1", "true", "yes") for name in _OVERRIDES
+    ):
+        cause = "the system's package manager owns this Python"
+        raise MachineLacks(cause, f"{venv} Or set PIP_BREAK_SYSTEM_PACKAGES=1.", place=interpreter.executable)
+    target = Path(interpreter.target)
+    if not os.access(next(folder for folder in (target, *target.parents) if folder.exists()), os.W_OK):
+        raise MachineLacks(f"you cannot write to {target}", venv, place=interpreter.executable)
+
+
+def apply_plan(interpreter: Interpreter, plan: Plan) -> None:
+    """The dependencies go first, and uv fetches them all before it changes any."""
+    if plan.dependencies:
+        install_exactly(interpreter, [change.pin for change in plan.dependencies])
+    with scratch_folder() as scratch:
+        for file in plan.files:
+            shutil.copyfile(file, scratch / file.name)
+        # By name, or `pip freeze` would list a path that no longer exists.
+        found = ["--no-index", "--no-cache", "--find-links", str(scratch), "--reinstall"]
+        install_exactly(interpreter, [change.pin for change in plan.own], *found)
+
+
+def install_exactly(interpreter: Interpreter, pins: Sequence[str], *flags: str) -> None:
+    command = ["pip", "install", "--python", interpreter.executable, "--no-deps", "--link-mode", "copy", "--quiet"]
+    command += ["--break-system-packages"] if interpreter.is_managed else []
+    with scratch_folder() as scratch, waiting_for(lambda: f"the installation of {', '.join(pins)}"):
+        finished = run_uv([*command, *flags, "--", *pins], process.discard, scratch)
+    if finished.code:
+        fix = "Check the network, and run this again."
+        raise MachineLacks(f"cannot install {', '.join(pins)}: {finished.tail}", fix, place=interpreter.executable)
+
+
+def check_import(interpreter: Interpreter, plan: Plan) -> None:
+    lines: list[str] = []
+    try:
+        job = {"import": plan.modules, "find": plan.modules}
+        answer = ask(Path(interpreter.executable), "imports", job, lines.append)
+    except NoAnswer as crash:
+        answer = {"failed": ", ".join(plan.modules), "error": f"Python ended: {crash.said}"}
+    if "failed" in answer:
+        found = explain(io.BytesIO("\n".join(lines).encode()))
+        fix = found.fix or f"Install what it lacks, or run `torchmatrix doctor {plan.own[0].name}`."
+        raise CheckFailed(f"it is installed, but `import {answer['failed']}` fails: {answer['error']}", fix)
+    for module, places in answer["places"].items():
+        if places and not any(
+            Path(place).resolve().is_relative_to(Path(interpreter.target).resolve()) for place in places
+        ):
+            fix = "Take that folder off PYTHONPATH, or uninstall the copy in it."
+            raise CheckFailed(f"it is installed, but `import {module}` finds {places[0]} first", fix)

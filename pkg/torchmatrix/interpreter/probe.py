@@ -1,0 +1,115 @@
+"""A Python of the user's own: what it has, as `inside.probe` reports it."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torchmatrix.compat.arch import Arch
+from torchmatrix.engines.steps import LAUNCHER
+from torchmatrix.errors import BadInput, MachineLacks
+from torchmatrix.host import process
+from torchmatrix.host.cache import scratch_folder
+
+_PATIENCE = 300
+
+
+class NoAnswer(MachineLacks):
+    def __init__(self, python: Path, said: str) -> None:
+        super().__init__(f"{python} did not answer: {said}", "It must be a working CPython, 3.7 or later.")
+        self.said = said
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    arch: Arch
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    python: str
+    abi: str
+    glibc: str | None
+    sites: list[str]
+    has_headers: bool
+    gpus: list[Gpu] = field(default_factory=list)
+    driver: str | None = None
+    driver_cuda: str | None = None
+    """The newest CUDA that the driver was made for."""
+    torch: str | None = None
+    """With its label, if it has one."""
+    cuda: str | None = None
+    cxx11_abi: bool | None = None
+    torch_error: str | None = None
+    """Why a torch that is installed cannot be imported."""
+    torch_site: str | None = None
+    """The folder that holds the torch package."""
+    path: list[str] = field(default_factory=list)
+    library_path: list[str] = field(default_factory=list)
+    """The folders of LD_LIBRARY_PATH from which Python, torch or the driver was loaded."""
+    markers: dict[str, str] = field(default_factory=dict)
+    target: str = ""
+    """Where packages get installed."""
+    is_managed: bool = False
+    """Whether it is the system's own, and marked as closed to installers."""
+    user_base: str | None = None
+
+    @property
+    def torch_release(self) -> str | None:
+        return self.torch and self.torch.partition("+")[0]
+
+    @property
+    def cuda_release(self) -> str | None:
+        return self.cuda and ".".join(self.cuda.split(".")[:2])
+
+    @property
+    def full_python(self) -> str:
+        return self.markers.get("python_full_version", self.python)
+
+    def cuda_torch(self) -> tuple[str, str]:
+        """Its CUDA and torch versions. Raises unless it has a working CUDA build of torch."""
+        if self.torch_release is None:
+            cause = f"its torch is broken: {self.torch_error}" if self.torch_error else "it has no torch"
+            raise MachineLacks(cause, "Install torch there first, or name another --python.", place=self.executable)
+        if self.cuda_release is None:
+            cause = f"its torch {self.torch} was built without CUDA"
+            raise MachineLacks(cause, "Install a CUDA build of torch there first.", place=self.executable)
+        return self.cuda_release, self.torch_release
+
+
+def find_python(named: str | None) -> Path:
+    """An interpreter, a command or an environment's folder. Default: the active environment, else `python3` on PATH."""
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    wanted = os.path.expanduser(named or active or "python3")
+    found = shutil.which(os.path.join(wanted, "bin/python") if os.path.isdir(wanted) else wanted)
+    if found is None:
+        raise BadInput(f"{wanted} is not a Python interpreter", "Give --python one, like .venv/bin/python.")
+    return Path(found).absolute()
+
+
+def probe_interpreter(python: Path) -> Interpreter:
+    try:
+        facts = ask(python, "probe", {})
+    except NoAnswer as crash:
+        # A broken torch can take the whole process with it.
+        facts = ask(python, "probe", {"without_torch": True})
+        facts["torch_error"] = f"importing it ends Python: {crash.said}"
+    return Interpreter(**{**facts, "gpus": [Gpu(gpu["name"], Arch.parse(gpu["arch"])) for gpu in facts["gpus"]]})
+
+
+def ask(python: Path, module: str, job: Mapping[str, object], log: process.Log = process.discard) -> dict[str, Any]:
+    """Run a module of `inside` as the user would run Python: with their variables, and no toolchain."""
+    with scratch_folder() as scratch:
+        (scratch / "job.json").write_text(json.dumps({"work": str(scratch), **job}))
+        finished = process.run(
+            [python, "-B", LAUNCHER, module, scratch / "job.json"], log, cwd=scratch, timeout=_PATIENCE
+        )
+        if finished.code or not (scratch / "job.result.json").exists():
+            ending = f"signal {-finished.code}" if finished.code < 0 else f"exit code {finished.code}"
+            raise NoAnswer(python, finished.tail.rpartition("\n")[2] or ending)
+        return dict(json.loads((scratch / "job.result.json").read_text()))

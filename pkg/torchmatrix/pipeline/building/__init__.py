@@ -1,0 +1,1 @@
+"""From sources to an audited wheel in dist/. `run.py` is the driver."""

@@ -1,0 +1,1 @@
+"""From a wheel in dist/ to its evidence. `run.py` is the driver."""

@@ -1,0 +1,157 @@
+"""`test --bundle` and `--import`: take the tests to a machine with no engine or network, and the evidence back."""
+
+import json
+import os
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from torchmatrix.engines.protocol import Access
+from torchmatrix.engines.steps import inside_tree, open_steps
+from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.files.atomic import writing
+from torchmatrix.files.versioned import read_records
+from torchmatrix.host.cache import scratch_folder
+from torchmatrix.inside.testing.launches import WATCHER
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.pipeline.progress import Reporter, Task, open_task
+from torchmatrix.pipeline.results import TestResult
+from torchmatrix.pipeline.testing.evidence import record_outcome
+from torchmatrix.pipeline.testing.run import FAILED_LOG, TestRun, Trial
+from torchmatrix.pipeline.testing.variants import variant_archs
+from torchmatrix.records.build import Built, finished_builds
+from torchmatrix.records.outcome import Outcome
+from torchmatrix.wheels.wheel import unpacked
+
+_MAIN = "from inside.bundle_runner import main\n\nraise SystemExit(main())\n"
+
+
+def write_bundle(run: TestRun, combinations: Sequence[Combination], file: Path) -> dict[str, list[str]]:
+    """A zip file that Python runs. Returns the archs of each combination's variants."""
+    matrix, tests = run.project.matrix, run.test_files()
+    if not matrix.settings.test.command:
+        raise BadInput("there are no tests to bundle", "Set `test.command`.", place=str(matrix.path))
+    if file.is_dir() or (file.exists() and not _is_bundle(file)):
+        raise BadInput("it exists, and is not a bundle", "Name a new file, like tests.pyz.", place=str(file))
+    wheels = {combination.id: run.wheels(combination) for combination in combinations}
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}.partial")
+    try:
+        with (
+            writing(file),
+            scratch_folder() as scratch,
+            zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive,
+        ):
+            trials = {each.id: _trials(run, each, wheels[each.id], scratch) for each in combinations}
+            tests.pack(scratch / "tests.tar")
+            inside = inside_tree()
+            for path in scratch.iterdir():
+                archive.write(path, path.name, zipfile.ZIP_DEFLATED)
+            for name in inside.files:
+                archive.write(inside.root / name, f"inside/{name}", zipfile.ZIP_DEFLATED)
+            manifest = {
+                "version": 1,
+                "command": matrix.settings.test.command,
+                "require_gpu": run.require_gpu,
+                "sanitize": run.sanitize,
+                "minutes": run.timeout and run.timeout / 60,
+                "combinations": [_pack(archive, run, each, trials[each.id]) for each in combinations],
+            }
+            archive.writestr("bundle.json", json.dumps(manifest, indent=2))
+            archive.writestr("__main__.py", _MAIN)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+    return {name: [trial.variant for trial in each if trial.variant] for name, each in trials.items()}
+
+
+def import_results(file: Path, out: Path, reporter: Reporter, *, require_gpu: bool) -> list[TestResult]:
+    """All of them or, if one is for other bytes, none."""
+    if _is_bundle(file):
+        fix = "Run it on the GPU machine with `python BUNDLE`, and import the file that this writes."
+        raise BadInput("this is the bundle, not its results", fix, place=str(file))
+    outcomes = read_records(file, Outcome, "Name the file that the bundle wrote, as it wrote it.")
+    if not outcomes:
+        raise BadInput("it holds no run", "Run the bundle again.", place=str(file))
+    if require_gpu:
+        outcomes = [outcome.model_copy(update={"require_gpu": True}) for outcome in outcomes]
+    matched = [(outcome, _tested_wheels(outcome, out, file)) for outcome in outcomes]
+    return [result for pair in matched for result in record_outcome(*pair, reporter)]
+
+
+def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch: Path) -> list[Trial]:
+    trials = [Trial(None, [built.wheel for built in wheels], wheels)]
+    with open_task(f"{combination.id} bundle", run.reporter) as task:
+        try:
+            if not (scratch / WATCHER).exists():
+                _compile_watcher(run, combination, wheels, task, scratch / WATCHER)
+            if run.all_archs:
+                trials += run.variant_trials(combination, wheels, variant_archs(wheels), task)
+        except TorchmatrixError as error:
+            error.place = error.place or str(task.keep_log(wheels[0].folder / FAILED_LOG))
+            raise
+    run.reporter.done(task.name, "packed")
+    return trials
+
+
+def _compile_watcher(run: TestRun, combination: Combination, wheels: list[Built], task: Task, file: Path) -> None:
+    with open_steps(run.environment(combination, wheels, task)[0].environment, Access()) as steps:
+        steps.call("testbed", {"for_bundle": True}, task.log)
+        steps.workspace.copy_out(WATCHER, file)
+
+
+def _pack(archive: zipfile.ZipFile, run: TestRun, combination: Combination, trials: list[Trial]) -> dict[str, object]:
+    packed = []
+    for trial in trials:
+        names = [f"wheels/{combination.id}/{trial.variant or 'published'}/{file.name}" for file in trial.files]
+        for file, name in zip(trial.files, names, strict=True):
+            archive.write(file, name)
+        packed.append({"variant": trial.variant, "files": names, "wheels": [s.model_dump() for s in trial.subjects]})
+    wheels = trials[0].wheels
+    return {
+        "id": combination.id,
+        "python": combination.python,
+        "torch": combination.torch,
+        "cuda": combination.cuda,
+        "cxx11_abi": wheels[0].record.cxx11_abi,
+        "needs": _needs(run.project.matrix.settings.test.requires, wheels, combination.python),
+        "trials": packed,
+    }
+
+
+def _needs(for_tests: Sequence[str], wheels: Sequence[Built], python: str) -> list[str]:
+    """The packages that the other machine must have beside torch."""
+    texts = list(for_tests)
+    for built in wheels:
+        with unpacked(built.wheel) as wheel:
+            texts += wheel.headers("METADATA").get_all("Requires-Dist", [])
+    there = {"python_version": python, "python_full_version": f"{python}.0", "extra": ""}
+    there |= {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64", "os_name": "posix"}
+    needed = [need for need in map(Requirement, texts) if not need.marker or need.marker.evaluate(there)]
+    own = {"torch", *(built.record.package for built in wheels)}
+    return sorted({str(canonicalize_name(need.name)) for need in needed} - own)
+
+
+def _tested_wheels(outcome: Outcome, out: Path, file: Path) -> list[Built]:
+    here = {built.record.package: built for built in finished_builds(out, outcome.id)}
+    for subject in outcome.wheels:
+        built = here.get(subject.package)
+        if built is None:
+            cause = f"{out / outcome.id / subject.package} has no finished wheel for these results"
+            raise BadInput(cause, "Name the folder that the bundle was made from with --out.", place=str(file))
+        ran = subject.wheel_sha256 if outcome.variant else subject.tested_sha256
+        if {ran, subject.wheel_sha256} != {built.record.sha256}:
+            cause = f"the results are for other bytes ({ran[:12]}) than {built.wheel} ({built.record.sha256[:12]})"
+            raise BadInput(cause, "Make a new bundle with `torchmatrix test --bundle`, and run that.", place=str(file))
+    return [here[subject.package] for subject in outcome.wheels]
+
+
+def _is_bundle(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return "bundle.json" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False

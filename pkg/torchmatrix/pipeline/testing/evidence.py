@@ -1,0 +1,91 @@
+"""From the outcome of a run to each wheel's evidence and result."""
+
+import io
+from collections.abc import Sequence
+from datetime import timezone
+from typing import Literal
+
+from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.errors import CheckFailed
+from torchmatrix.files.atomic import write_whole
+from torchmatrix.pipeline.progress import Reporter
+from torchmatrix.pipeline.results import TestResult
+from torchmatrix.records.build import BuildRecord, Built
+from torchmatrix.records.evidence import Gpu, Run, add_run
+from torchmatrix.records.outcome import Outcome
+
+_NO_LAUNCH = "no test launched a kernel of {}, so the run proves nothing about its GPU code"
+_NO_LAUNCH_FIX = "Look in the log for skipped tests, and check that one calls the extension on CUDA tensors."
+
+
+def record_outcome(outcome: Outcome, wheels: Sequence[Built], reporter: Reporter) -> list[TestResult]:
+    failure = _failure(outcome) if outcome.status == "failed" else None
+    suffix = "".join(f".{part}" for part in (outcome.variant, outcome.sanitized and "sanitized") if part)
+    results = []
+    for index, built in enumerate(wheels):
+        record = built.record
+        # It was only installed beside another package's variant.
+        if outcome.variant and outcome.wheels[index].tested_sha256 == record.sha256:
+            continue
+        run, log, error = run_of(outcome, index, record), built.folder / f"test{suffix}.log", failure
+        add_run(built.folder, run)
+        write_whole(log, outcome.log.encode(errors="replace"))
+        if outcome.junit:
+            write_whole(built.folder / f"junit{suffix}.xml", outcome.junit.encode(errors="replace"))
+        else:
+            (built.folder / f"junit{suffix}.xml").unlink(missing_ok=True)
+        if not error and run.status == "failed":
+            fix = "Set `test.command` in the matrix." if outcome.status == "absent" else _NO_LAUNCH_FIX
+            error = CheckFailed(_NO_LAUNCH.format(record.package), fix)
+        elif not error and not run.level and run.gpu and run.status != "absent":
+            reporter.warn(f"{record.id}: {_NO_LAUNCH.format(record.package)}")
+        results.append(TestResult(record.id, record.package, run.status, run, log, error, outcome.variant))
+    return results
+
+
+def run_of(outcome: Outcome, index: int, record: BuildRecord) -> Run:
+    launches = outcome.launches[index] if index < len(outcome.launches) else {}
+    used = [gpu for gpu in outcome.gpus if any(gpu.arch in archs for archs in launches.values())]
+    device = next(iter(used or outcome.gpus), None)
+    launched = sorted(path for path, archs in launches.items() if device and device.arch in archs)
+    taken: tuple[Arch, Literal["native", "ptx"]] | None = None
+    codes = []
+    if device and outcome.variant:
+        taken = (Arch.parse(outcome.variant), "ptx")
+    elif device:
+        taken = code_taken(record.code, Arch.parse(device.arch))
+        held = {binary.path: binary.code for binary in record.binaries if binary.code}
+        codes = [code_taken(held.get(path, record.code), Arch.parse(device.arch)) for path in launched]
+    has_run = taken and launched and (outcome.variant or taken in codes)
+    return Run(
+        time=outcome.time.astimezone(timezone.utc).isoformat(timespec="seconds"),
+        id=record.id,
+        wheel_sha256=record.sha256,
+        tested_sha256=outcome.wheels[index].tested_sha256,
+        source_sha256=record.source.sha256,
+        command=outcome.command,
+        engine=outcome.engine,
+        status="failed" if outcome.require_gpu and not has_run else outcome.status,
+        counts=outcome.counts,
+        gpu=Gpu(name=device.name, arch=device.arch, driver=outcome.driver) if device else None,
+        arch=str(taken[0]) if taken else None,
+        level=taken[1] if taken and has_run else None,
+        launched=tuple(launched),
+        sanitized=outcome.sanitized,
+    )
+
+
+def code_taken(code: GpuCode, gpu: Arch) -> tuple[Arch, Literal["native", "ptx"]] | None:
+    """As the driver chooses: the nearest machine code that runs, else the nearest PTX."""
+    if native := [arch for arch in code.sass if arch.sass_runs_on(gpu)]:
+        return native[-1], "native"
+    jitted = [arch for arch in code.ptx if arch.ptx_runs_on(gpu)]
+    return (jitted[-1], "ptx") if jitted else None
+
+
+def _failure(outcome: Outcome) -> CheckFailed:
+    from torchmatrix.diagnose.explain import explain
+
+    found = explain(io.BytesIO(outcome.log.encode(errors="replace")))
+    what = outcome.reason or "the tests failed"
+    return CheckFailed(f"{what}: {found.evidence}" if found.evidence else what, found.fix if found.cause else "")

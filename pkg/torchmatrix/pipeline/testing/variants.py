@@ -1,0 +1,95 @@
+"""A wheel built again for one older arch, as PTX alone, so that a newer GPU runs that arch's code path.
+
+Variants are kept in the cache and never in dist/, so nothing can publish them.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.errors import BadInput, CheckFailed
+from torchmatrix.host.cache import cached_folder, scratch_folder
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.pipeline.building.reuse import with_inputs
+from torchmatrix.pipeline.building.toolchain import CompileOptions
+from torchmatrix.pipeline.building.wheel import WheelSpec, make_wheel
+from torchmatrix.pipeline.environments import Prepared
+from torchmatrix.pipeline.progress import Task
+from torchmatrix.pipeline.project import Project
+from torchmatrix.records.build import Built
+from torchmatrix.wheels.audit import audit_wheel
+from torchmatrix.wheels.ptx_only import keep_only_ptx
+from torchmatrix.wheels.wheel import unpacked
+
+
+class NoVariant(CheckFailed):
+    """The project's build does not give that arch's PTX alone. This says nothing against its wheel."""
+
+
+def variant_archs(wheels: Sequence[Built]) -> list[Arch]:
+    """Not the highest if the wheel has its PTX, which it runs itself; nor an `a` or `f` arch, whose PTX is no help."""
+    archs: set[Arch] = set()
+    for code in (built.record.code for built in wheels):
+        archs |= set(code.sass) - (set(code.sass[-1:]) & set(code.ptx))
+    return sorted(arch for arch in archs if not arch.suffix)
+
+
+@dataclass(frozen=True)
+class Variants:
+    project: Project
+    combination: Combination
+    wheels: Sequence[Built]
+
+    def check_same_sources(self) -> None:
+        """The quick part of `check_same_wheels`."""
+        for built in self.wheels:
+            if built.compiled_other_sources(self.project.source.tree):
+                raise self._changed(built)
+
+    def check_same_wheels(self, prepared: Prepared, options: CompileOptions, task: Task) -> None:
+        """Where any input has changed, building again shows whether that reaches the wheel."""
+        recipe = self.project.recipe(self.combination)
+        for spec, built in zip(self._specs(self.combination), self.wheels, strict=True):
+            if with_inputs(spec, recipe).inputs_but_python != built.record.inputs_but_python:
+                with scratch_folder() as scratch:
+                    again = make_wheel(spec, prepared, replace(options, plain=built.record.plain), task, scratch)
+                if again.record.sha256 != built.record.sha256:
+                    raise self._changed(built)
+
+    def _changed(self, built: Built) -> BadInput:
+        cause = "the sources, settings or torchmatrix have changed since this wheel was built"
+        fix = f"Run `torchmatrix build {self.combination.id}`: --all-archs must compile the very same things."
+        return BadInput(cause, fix, place=str(built.wheel))
+
+    def make(self, arch: Arch, prepared: Prepared, options: CompileOptions, task: Task) -> list[Path]:
+        """One for each package. A package that was not built for this arch stands for itself."""
+        narrow = replace(self.combination, code=GpuCode.of([arch], [arch]), archs_are_named=True)
+
+        def variant(spec: WheelSpec, built: Built) -> Path:
+            def fill(folder: Path) -> None:
+                with scratch_folder() as scratch:
+                    made = make_wheel(spec, prepared, replace(options, plain=built.record.plain), task, scratch)
+                    (scratch / "ptx").mkdir()
+                    shutil.move(_checked(keep_only_ptx(made.wheel, arch, scratch / "ptx"), arch), folder)
+
+            return next(cached_folder("variants", f"{built.record.sha256[:20]}-{arch}", fill).glob("*.whl"))
+
+        pairs = zip(self._specs(narrow), self.wheels, strict=True)
+        return [variant(spec, built) if arch in built.record.code.sass else built.wheel for spec, built in pairs]
+
+    def _specs(self, combination: Combination) -> list[WheelSpec]:
+        project = self.project
+        return [
+            WheelSpec(combination, project.source, each, project.matrix.settings.build) for each in project.packages
+        ]
+
+
+def _checked(wheel: Path, arch: Arch) -> Path:
+    with unpacked(wheel) as contents:
+        code = audit_wheel(contents).code
+    # What nvcc adds when it links is machine code without kernels.
+    if code.ptx != (arch,) or set(code.sass) - {arch}:
+        raise NoVariant(f"asked for the PTX of {arch} alone, the project builds {code}")
+    return wheel

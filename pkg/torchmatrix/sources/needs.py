@@ -1,0 +1,268 @@
+"""What `init` finds in a project: its CUDA packages, their tests, and what their sources ask of torch and the GPU."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from torchmatrix.compat import facts
+from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
+from torchmatrix.sources.script import Script
+from torchmatrix.sources.siblings import is_vendored
+from torchmatrix.sources.source import Source
+
+_ASIDE = {"example", "examples", "test", "tests", "doc", "docs", "benchmark", "benchmarks", "samples"}
+_TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
+_TEST_GROUPS = ("test", "tests", "testing")
+_IN_EVERY_ENVIRONMENT = {"torch", "numpy", "packaging", "pip", "setuptools", "wheel", "pytest"}
+_COMPILED = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
+_INCLUDE = r"(?m)^[ \t]*#\s*include\s*[<\"]"
+# Oldest first. A file that looks at torch's version is trusted to have a way round.
+_REMOVED = (
+    ("1.7.1", "{}", _INCLUDE + r"(THC/THCBlas\.h)"),
+    ("1.7.1", "{}", r"\b(THCudaBlas_Sgemm)\("),
+    ("1.8.1", "{}", _INCLUDE + r"(THC/THC(?:ReduceAll\.cuh|TensorRandom\.h))"),
+    ("1.9.1", "{}", _INCLUDE + r"(THC/THC(?:(?:Apply|Reduce|TensorInfo)\.cuh|TensorMath\.h))"),
+    ("1.10.2", "{}", _INCLUDE + r"(THC?/(?!THCAtomics|THCDeviceUtils)[\w.]+)"),
+    ("2.5.1", "`.type()` in an AT_DISPATCH macro", r'AT_DISPATCH_\w+\s*\([^";{]*?(?:\.|->)(type)\s*\(\s*\)\s*,'),
+)
+_CUDA_SWITCH = r"(?!\w*(?:NO|SKIP|DISABLE)_)(?:[A-Z0-9_]+_)?(?:WITH_OPS|(?:WITH|USE|BUILD)_CUDA|CUDA_EXT)"
+_CUDA_OPTION = r"--(?:cpp_ext|cuda_ext|(?:with[-_]|enable[-_])?cuda)"
+_TEXTURE = re.compile(r"(?m)^[ \t]*(?:static\s+)?texture\s*<")
+_CUDA_GUARD = re.compile(r"CUDA(?:RT)?_VERSION|__CUDACC_VER")
+_AMPERE = re.compile(r"nv_bfloat16|cp\.async|mma\.sync")
+_ARCH_GUARD = re.compile("__CUDA_ARCH__")
+
+
+@dataclass(frozen=True)
+class Tests:
+    paths: list[str]
+    support: list[str]
+    """Other files that they need."""
+    requires: list[str]
+    unknown: list[str]
+    """The modules that they import, and that nothing is known to supply."""
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    torch: str
+    api: str
+    file: str
+
+
+@dataclass(frozen=True)
+class Needs:
+    source: Source
+    folders: list[str]
+
+    @property
+    def _root(self) -> Path:
+        return self.source.tree.root
+
+    @cached_property
+    def _setup_code(self) -> str:
+        return "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
+
+    def tests(self, packages: list[Package]) -> Tests:
+        """A test.py that evaluates a model is none, and nor is a test of code that no wheel holds."""
+        files = self.source.tree.files
+        own = self._own_modules(packages)
+        places = [posixpath.join(folder, "").removeprefix("./") for folder in self.folders]
+        found: dict[str, set[str]] = {}
+        for file in filter(_TEST_FILE.search, files):
+            place = max((place for place in places if file.startswith(place)), key=len, default="")
+            path = re.match(r"(?:[^/]+/)?tests?(?=/)|[^/]+$", file[len(place) :])
+            script = Script(self._root / file)
+            if path and not is_vendored(path[0]) and _holds_tests(script, is_loose=path[0].endswith(".py")):
+                modules = {module.partition(".")[0] for module in script.imports()}
+                if place in places or modules & own:
+                    found.setdefault(place + path[0], set()).update(modules)
+        beside = {PurePosixPath(file).stem for file in self.source.tree.under(found).files}
+        beside |= {part for file in self.source.tree.under(found).files for part in PurePosixPath(file).parts}
+        modules = set().union(*found.values()) - own - beside - sys.stdlib_module_names - _IN_EVERY_ENVIRONMENT - {""}
+        declared = {need.name: str(need) for need in self._requirements(for_tests=True)}
+        requires = {KNOWN_MODULES[module]: KNOWN_MODULES[module] for module in modules if module in KNOWN_MODULES}
+        names = {"torch", "pytest", *(package.name for package in packages)}
+        installed = {*declared, *(need.name for need in self._requirements(for_tests=False))}
+        return Tests(
+            sorted(found),
+            [file for place in sorted({"", *places}) if (file := place + "conftest.py") in files],
+            ["pytest", *(text for name, text in sorted((requires | declared).items()) if name not in names)],
+            sorted(name for name in modules - KNOWN_MODULES.keys() if canonicalize_name(name) not in installed),
+        )
+
+    def torch_versions(self) -> SpecifierSet:
+        """Those that the packages say they run on."""
+        needs = (need for need in self._requirements(for_tests=False) if need.name == "torch" and not need.marker)
+        return SpecifierSet(",".join(str(each).partition("+")[0] for need in needs for each in need.specifier))
+
+    def ceiling(self) -> Ceiling | None:
+        texts = {file: text for file, text in self._compiled_texts if "TORCH_VERSION" not in text}
+        found = (
+            Ceiling(torch, api.format(match[1]), file)
+            for torch, api, sign in _REMOVED
+            for file in texts
+            if (match := re.search(sign, texts[file]))
+        )
+        return next(found, None)
+
+    def needs_ampere(self) -> str | None:
+        """A file that uses what came with sm_80, with no guard in sight."""
+        return self._unguarded(_AMPERE, _ARCH_GUARD)
+
+    def texture_references(self) -> str | None:
+        """A file that uses them, with no guard in sight. CUDA 12 removed them."""
+        return self._unguarded(_TEXTURE, _CUDA_GUARD)
+
+    def variables(self) -> dict[str, str]:
+        """The switches that setup.py reads and no build sets anyway, and the new name of a renamed macro."""
+        text = self._setup_code
+        switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
+        found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
+        for name, rest in re.findall(
+            rf"""(?:getenv\(|environ\.get\(|environ\[)\s*["']({_CUDA_SWITCH})["'](.*)""", text
+        ):
+            found[name] = next(iter(re.findall(r"""(?i)== *["'](true|on|yes)["']""", rest)), "1")
+        sources = "\n".join(text for _, text in self._compiled_texts)
+        if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
+            found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
+        found |= {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
+        return {name: value for name, value in found.items() if name not in facts.build_switches()}
+
+    def setup_args(self) -> list[str]:
+        """The options of its setup scripts that turn the CUDA part on."""
+        return list(dict.fromkeys(re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", self._setup_code)))
+
+    def obstacles(self) -> Iterator[str]:
+        """What no matrix gets round."""
+        for file in (posixpath.normpath(f"{folder}/setup.py") for folder in self.folders):
+            script = Script(self._root / file)
+            faults = ["cannot be read as Python 3"] * script.is_unreadable
+            faults += [f"calls setup() {script.setup_calls} times, and a wheel comes from one"] * (
+                script.setup_calls > 1
+            )
+            for keyword, read in (("version", Version), ("install_requires", Requirement)):
+                for text in (line.partition("#")[0] for each in script.keyword(keyword) for line in each.splitlines()):
+                    try:
+                        read(text.strip() or "0")
+                    except (InvalidVersion, InvalidRequirement):
+                        faults.append(f"has {text!r} in `{keyword}`, which installers cannot read")
+            yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
+        for file, text in self._compiled_texts:
+            if "THCState_getCurrentStream(" in text and not re.search(r"TORCH_VERSION|define\s+THCState_get", text):
+                yield (
+                    f"{file} uses THCState_getCurrentStream, which went after torch 1.4.0, older than any image. "
+                    "Add a patch to `build.patches` that calls at::cuda::getCurrentCUDAStream()"
+                )
+        if removed := self.source.removed_ffi():
+            yield f"no wheel will hold this part: {removed}"
+
+    def _unguarded(self, sign: re.Pattern[str], guard: re.Pattern[str]) -> str | None:
+        return next((file for file, text in self._compiled_texts if sign.search(text) and not guard.search(text)), None)
+
+    @cached_property
+    def _compiled_texts(self) -> list[tuple[str, str]]:
+        texts = []
+        for folder in self.folders:
+            for file in self.source.tree.under([folder]).files:
+                inner = posixpath.relpath(file, folder)
+                if file.endswith(_COMPILED) and not is_vendored(inner) and not _is_aside(inner):
+                    texts.append((file, re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", Script(self._root / file).text)))
+        return texts
+
+    def _own_modules(self, packages: list[Package]) -> set[str]:
+        own = {package.name.replace("-", "_") for package in packages}
+        for folder in self.folders:
+            script = Script(self._root / folder / "setup.py")
+            own |= set(re.findall(r"""Extension\(\s*(?:name\s*=\s*)?["'](\w+)""", script.text))
+            inits = (init for glob in ("*/__init__.py", "src/*/__init__.py") for init in script.path.parent.glob(glob))
+            own |= {init.parent.name for init in inits}
+        return own
+
+    def _requirements(self, *, for_tests: bool) -> Iterator[Requirement]:
+        for folder in (self._root / folder for folder in self.folders):
+            for text in _test_lines(folder) if for_tests else _run_lines(folder):
+                try:
+                    need = Requirement(str(text).partition(" #")[0].strip())
+                except InvalidRequirement:
+                    continue
+                need.name = canonicalize_name(need.name)
+                if not need.url:
+                    yield need
+
+
+def cuda_folders(source: Source) -> list[str]:
+    """Those that compile CUDA. Examples count only if nothing else does; what a package vendors never does."""
+    found = [folder for folder in source.package_folders() if _compiles_cuda(source, folder)]
+
+    def is_vendored_by(folder: str, outer: str) -> bool:
+        return PurePosixPath(outer) in PurePosixPath(folder).parents and is_vendored(posixpath.relpath(folder, outer))
+
+    found = [folder for folder in found if not any(is_vendored_by(folder, outer) for outer in found)]
+    return [folder for folder in found if not _is_aside(folder)] or found
+
+
+def reaches_outside(folder: Path) -> bool:
+    """Whether its build seems to read files above its own folder."""
+    text = "".join(Script(folder / name).text for name in ("setup.py", "CMakeLists.txt"))
+    signs = r"""["'/\s(]\.\.["'/]|dirname\((os\.path\.)?dirname\(|\.parent\.parent|\.parents\[[1-9]"""
+    # `cmake ..` looks up from a build folder, and stays inside.
+    return re.search(signs, re.sub(r"""cmake["', ]+\.\.""", "", text)) is not None
+
+
+def _compiles_cuda(source: Source, folder: str) -> bool:
+    place = source.tree.root / folder
+    script = Script(place / "setup.py")
+    # Scripts for the CPU alone are often copies, with the import left in.
+    code = re.sub(r"(?m)^[ \t]*from \S+ import (?!.*\bas\b)(?:\([^)]*\)|[^;\n]*)", "", script.code)
+    if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']""", code):
+        return True
+    if not any(file.endswith(".cu") for file in source.tree.under([folder]).files):
+        return False
+    # A Cython module beside kernels that something else builds.
+    if ".pyx" in code and not re.search(r"(?i)cuda|cmake|skbuild", code):
+        return False
+    if re.search(r"ext_modules|skbuild|cmake", script.code):
+        return True
+    backend = str(table(read_pyproject(place), "build-system").get("build-backend", "setuptools"))
+    return re.match(r"scikit_build|mesonpy", backend) is not None
+
+
+def _holds_tests(script: Script, *, is_loose: bool) -> bool:
+    """Outside a folder of tests, `def test(model, loader)` is an evaluation loop, which pytest cannot call."""
+    if is_loose and not re.search(r"\b(pytest|unittest|hypothesis)\b", script.text):
+        return re.search(r"^\s*def test\w*\(\s*(self\s*)?(\)|\w+\s*=)", script.text, re.MULTILINE) is not None
+    return re.search(r"^\s*def test", script.text, re.MULTILINE) is not None
+
+
+def _is_aside(path: str) -> bool:
+    return not _ASIDE.isdisjoint(PurePosixPath(path.lower()).parts)
+
+
+def _run_lines(folder: Path) -> Iterator[object]:
+    yield from table(read_pyproject(folder), "project").get("dependencies", [])
+    script = Script(folder / "setup.py")
+    yield from script.keyword("install_requires")
+    if "install_requires" in script.code and "requirements.txt" in script.code:
+        yield from Script(folder / "requirements.txt").text.splitlines()
+
+
+def _test_lines(folder: Path) -> Iterator[object]:
+    pyproject, script = read_pyproject(folder), Script(folder / "setup.py")
+    yield from script.keyword("tests_require")
+    for name in _TEST_GROUPS:
+        yield from script.keyword("extras_require", name)
+        yield from table(table(pyproject, "project"), "optional-dependencies").get(name, [])
+        yield from table(pyproject, "dependency-groups").get(name, [])
+        for file in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt"):
+            yield from Script(folder / file.format(name)).text.splitlines()
+        yield from Script(folder / name / "requirements.txt").text.splitlines()
