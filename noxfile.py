@@ -22,6 +22,7 @@ def check(session: nox.Session) -> None:
     _install_checks(session)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
+    session.run("lint-imports")
     session.run("mypy", "pkg/torchmatrix", "noxfile.py")
     # The extension is checked against the torch of the default combination, which the tests need anyway.
     mypy = [f"{session.bin}/mypy", "--python-executable", "python", "pkg/ops/torchmatrix_ops"]

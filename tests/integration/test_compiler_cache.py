@@ -8,6 +8,7 @@ import pytest
 from support.compilers import Workspace
 from support.projects import ID, append, build_record, edit
 from support.tool import torchmatrix
+from torchmatrix.inside.shared.building import Mending
 from torchmatrix.pipeline.building.compiler_cache import REMOTE, PackageCache
 
 PRINT = '#include <cstdio>\n#include "value.h"\nint main() { std::printf("%d", VALUE); }\n'
@@ -216,25 +217,25 @@ def test_a_compiler_killed_for_memory_runs_again_alone(tmp_path):
     (work.source / "once").chmod(0o755)
     work.compile("main.cpp", "-wrapper", "./once")
     assert (work.messages, work.printed()) == ("", ["1"])
-    assert [each["note"] for each in work.records("adjustment")] == [
+    assert [each.note for each in work.records(Mending)] == [
         "a compiler ran out of memory; it runs again alone, then 2 at a time"
     ]
 
 
 @pytest.fixture
-def shelf(project):
-    """saxpy under a name of its own, so that it starts with an empty shelf."""
+def cache(project):
+    """saxpy under a name of its own, so that it starts with an empty cache."""
     name = f"saxpy-{uuid4().hex}"
     edit(project / "setup.py", 'name="saxpy"', f'name="{name}"')
     yield PackageCache("12.4", name)
     shutil.rmtree(PackageCache("12.4", name).folder)
 
 
-def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails(project, shelf, tmp_path):
+def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails(project, cache, tmp_path):
     def hows():
         return {
             file["file"]: file["how"]
-            for file in build_record(project, shelf.package, ID)["files"]
+            for file in build_record(project, cache.package, ID)["files"]
             if "." in file["file"][-4:-1]
         }
 
@@ -243,33 +244,25 @@ def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails
     append(project / "setup.py", "raise SystemExit('broken after compiling')\n")
     torchmatrix("build", cwd=project, env=remote, code=1)
     (project / "setup.py").write_text(setup)
-    shutil.rmtree(shelf.folder)
+    shutil.rmtree(cache.folder)
 
     torchmatrix("build", cwd=project, env=remote)
     assert (hows()["kernel.cu"], hows()["module.cpp"]) == ("cached", "cached")
-    cached = build_record(project, shelf.package)["sha256"]
+    cached = build_record(project, cache.package)["sha256"]
 
-    shutil.rmtree(shelf.folder)
+    shutil.rmtree(cache.folder)
     shutil.rmtree(project / "dist")
     ran = torchmatrix("build", cwd=project, env={REMOTE: "ftp://name:secret@nowhere.invalid/cache"})
     assert f"cannot read {REMOTE}" in ran.err and "secret" not in ran.err
     assert (hows()["kernel.cu"], hows()["module.cpp"]) == ("stock", "pruned")
-    assert build_record(project, shelf.package)["sha256"] == cached
+    assert build_record(project, cache.package)["sha256"] == cached
 
 
-def test_binaries_are_loaded_again_unless_the_same_bytes_have_loaded_there(project, shelf):
-    def rebuilt():
-        torchmatrix("build", cwd=project)
-        log = (project / "dist" / ID / shelf.package / "build.log").read_text()
-        return {file["how"] for file in build_record(project, shelf.package)["files"]}, "environment before" in log
-
-    append(project / "module.cpp", f"int unique_{uuid4().hex};\n")
-    assert not rebuilt()[1]
+def test_a_change_to_python_alone_compiles_and_links_nothing(project, cache):
+    torchmatrix("build", cwd=project)
     append(project / "setup.py", "# changed\n")
-    assert rebuilt() == ({"cached"}, True)
-    append(project / "module.cpp", "#include <cstdlib>\nstatic int refuses = (std::abort(), 0);\n")
-    for _ in "12":
-        assert "does not load" in torchmatrix("build", cwd=project, code=1).err
+    torchmatrix("build", cwd=project)
+    assert {file["how"] for file in build_record(project, cache.package)["files"]} == {"cached"}
 
 
 @pytest.mark.parametrize(("plain", "own", "tuned"), [(False, "", True), (True, "", False), (False, "a=1", False)])
@@ -282,7 +275,7 @@ def test_compilers_get_huge_pages_unless_the_build_is_plain_or_tunes_glibc_itsel
 
 def test_a_later_shell_finds_what_an_earlier_one_compiled(project):
     (project / "a.cpp").write_text(f"int f{uuid4().hex}() {{ return 1; }}")
-    script = 'g++ -c a.cpp && cat "${CC%/bin/gcc}"/ledger/*.compile'
+    script = 'g++ -c a.cpp && cat "${CC%/bin/gcc}"/ledger/*.CompilerCall'
     assert [torchmatrix("shell", "--", "sh", "-c", script, cwd=project).json["how"] for _ in "12"] == [
         "stock",
         "cached",

@@ -12,9 +12,10 @@ from support.projects import PROJECTS
 from torchmatrix.compat.compilers import choose_gcc
 from torchmatrix.inside.compiler.call.command import Command
 from torchmatrix.inside.compiler.gpu_code import toolkit_code
-from torchmatrix.inside.compiler.mend.archs import after_device_link, in_order, read_request
+from torchmatrix.inside.compiler.mend.archs import after_device_link, read_request
 from torchmatrix.inside.shared.fatbin import gpu_entries
 from torchmatrix.inside.shared.layout import TRIPLE
+from torchmatrix.inside.shared.targets import in_order
 from torchmatrix.packages.recipe import toolchain_requests
 
 BOTH = ["-c -arch=sm_90a", "-lib -arch=sm_86 -Xfatbin -compress-all", "-shared -rdc=true -arch=sm_80"]

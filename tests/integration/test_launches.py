@@ -7,7 +7,9 @@ import sys
 import pytest
 
 from support.fake_driver import fake_gpu, gcc, shared_library
-from torchmatrix.inside.testing.launches import WATCHER, compile_watcher, read_launches
+from torchmatrix.inside.shared.testing import WATCHER, WatcherRequest
+from torchmatrix.inside.testing import launches as watcher
+from torchmatrix.inside.testing.launches import read_launches
 
 # As CUDA's runtime does it: by cuGetProcAddress if the driver has that, else by dlsym.
 RUNTIME = """
@@ -33,7 +35,7 @@ sys.exit(subprocess.call([sys.executable, "-c", "from ctypes import CDLL;" + sys
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with a space")
-    compile_watcher(gcc(), folder)
+    watcher.main(WatcherRequest(str(gcc())), str(folder))
     shared_library(folder / "static.so", RUNTIME, "-DNAME=run", "-ldl")
     for caller, callee, name in (("shared", "libcudart-1a2b.so.10.2", "launch"), ("calls_torch", "libtorch.so", "add")):
         library = shared_library(folder / callee, RUNTIME, f"-DNAME={name}", "-ldl")

@@ -24,12 +24,12 @@ def archive(work, folder, value, flags="rcsD"):
 def link(work, *flags):
     """How the library was made. It must be what the linker makes."""
     work.run(*LINK, *flags, "-Wl,--no-demangle")
-    assert work.records("compile")[-1]["how"] == "stock"
+    assert work.last_how == "stock"
     expected = (work.source / "a.so").read_bytes(), (work.source / "a.so").stat().st_mode
     (work.source / "a.so").unlink()
     assert work.run(*LINK, *flags).stdout == ""
     assert ((work.source / "a.so").read_bytes(), (work.source / "a.so").stat().st_mode) == expected
-    return work.records("compile")[-1]["how"]
+    return work.last_how
 
 
 def test_whatever_a_link_reads_is_part_of_its_key(tmp_path):

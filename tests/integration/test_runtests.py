@@ -1,7 +1,9 @@
 """One run of a test command, with real pytest, unittest and pip, on wheels of pure Python."""
 
 import shutil
+import subprocess
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,7 +11,9 @@ import pytest
 
 from support.projects import environment_python, wheel_of
 from torchmatrix.files.tree import Tree
-from torchmatrix.interpreter.probe import ask
+from torchmatrix.inside.shared.layout import LAUNCHER
+from torchmatrix.inside.shared.messages import read_message, result_file, write_message
+from torchmatrix.inside.shared.testing import TrialRequest
 
 PYTEST = "import pytest\ndef test_ok(): pass\ndef test_bad(): assert 0\ndef test_skip(): pytest.skip()\n"
 UNITTEST = """import unittest
@@ -44,9 +48,11 @@ def run(tmp_path):
             (tmp_path / "source" / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "source" / path).write_text(text)
         Tree(tmp_path / "source", tuple(files)).pack(tmp_path / "tests.tar")
-        job = {"work": str(tmp_path), "wheels": [(wheel or pure_wheel(tmp_path, "ext")).name], "command": command}
-        job |= {"torch": "2.6.0", "offline": offline, "watch": False, "sanitizer": None}
-        return ask(environment_python(), "runtests", job, print)
+        wheels = [(wheel or pure_wheel(tmp_path, "ext")).name]
+        request = TrialRequest(wheels, command, None if offline else "2.6.0", watch=False, sanitizer=None)
+        write_message(file := str(tmp_path / "request.json"), request)
+        subprocess.run([environment_python(), "-B", LAUNCHER, request.module, file], check=True)
+        return asdict(read_message(result_file(file)))
 
     return run_command
 

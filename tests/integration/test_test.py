@@ -22,6 +22,7 @@ from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.pipeline import environments
 from torchmatrix.pipeline.project import open_project
 from torchmatrix.pipeline.testing import run as stage
+from torchmatrix.pipeline.testing import testbed
 from torchmatrix.records.build import read_built
 from torchmatrix.records.evidence import has_failed, levels, read_runs
 from torchmatrix.wheels.audit import audit_wheel
@@ -213,7 +214,8 @@ def test_the_engine_that_tests(launcher, gpu, monkeypatch, capsys, asked, built_
     edit(launcher / FOLDER / "build.json", '"engine": "local"', f'"engine": "{built_with}"')
     matrix, progress = read_matrix(launcher), Progress(live=False, verbose=False)
     chosen = environments.Environments(EngineOptions(asked), progress)
-    (result,) = stage.TestRun(open_project(matrix), chosen, progress, launcher / "dist").test(matrix.combinations)
+    testbeds = testbed.Testbeds(chosen, progress)
+    (result,) = stage.TestRun(open_project(matrix), testbeds, progress, launcher / "dist").test(matrix.combinations)
     assert (containers.prepared, result.run.engine, result.status) == (images, engine, status)
     said = capsys.readouterr().err
     assert warning in said if warning else "cannot pass" not in said

@@ -1,19 +1,21 @@
 """The real compilers behind the real wrapper, without a project around them."""
 
-import json
 import subprocess
+from dataclasses import fields
 from functools import cache
 
 from support.projects import PROJECTS
 from support.tool import torchmatrix
 from torchmatrix.inside.building.activate import activate
 from torchmatrix.inside.compiler.ledger import Ledger
+from torchmatrix.inside.shared.building import CompilerCall, Policy, Toolchain
+from torchmatrix.inside.shared.layout import Layout
 
 
 @cache
 def _layout():
     ran = torchmatrix("shell", "--plain", "--", "sh", "-c", 'cat "${CC%/bin/gcc}/wrapper.json"', cwd=PROJECTS / "saxpy")
-    return ran.json["layout"]
+    return Layout(**{field.name: ran.json["layout"][field.name] for field in fields(Layout)})
 
 
 def newest_glibc(file):
@@ -38,10 +40,9 @@ class Workspace:
                 path.write_text(text)
         for name, text in files.items():
             self.write(name, text)
-        policy = {"targets": list(archs), "archs_are_named": True, "cxx_min": None, "mend": ["archs"]}
-        job = {"layout": _layout(), "work": str(folder), "jobs": jobs, "jobs_are_named": True, "variables": {}}
-        job["policy"] = {**policy, "system_libraries": False, "plain": plain}
-        self.variables = activate(job, source=str(self.source))
+        policy = Policy(list(archs), True, cxx_min=None, mend=["archs"], system_libraries=False, plain=plain)
+        toolchain = Toolchain(_layout(), policy, jobs, jobs_are_named=True, variables={})
+        self.variables = activate(toolchain, folder / "toolchain", folder / "compiled", source=str(self.source))
 
     def write(self, name, text):
         (self.source / name).parent.mkdir(parents=True, exist_ok=True)
@@ -58,14 +59,18 @@ class Workspace:
         self.messages = self.run(
             tool, "-std=c++17", f"-I{self._include}", *flags, "-c", source, "-o", "out.o", code=code
         ).stderr
-        return self.records("compile")[-1]["how"]
+        return self.last_how
 
     def records(self, kind):
-        return list(Ledger(str(self.folder / "toolchain")).read(kind).values())
+        return Ledger(str(self.folder / "toolchain")).read(kind)
+
+    @property
+    def last_how(self):
+        return self.records(CompilerCall)[-1].how
 
     def printed(self):
         """What `out.o` prints as a program."""
-        cuda = json.loads((self.folder / "toolchain/wrapper.json").read_text())["layout"]["cuda_home"]
+        cuda = _layout().cuda_home
         self.run("g++", "out.o", f"-L{cuda}/lib64", "-lcudart_static", "-ldl", "-lrt", "-pthread", "-o", "program")
         return self.run("./program").stdout.split()
 

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from torchmatrix import __version__
+from torchmatrix.cli.groups import with_groups
 from torchmatrix.cli.output import error_fields, print_error, print_json
 from torchmatrix.cli.repeats import CommandThatChecksRepeats
 from torchmatrix.errors import BadInput, TorchmatrixError
@@ -34,7 +35,8 @@ def _application(first_argument: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
-        app.command(cls=CommandThatChecksRepeats)(getattr(import_module(f"torchmatrix.cli.commands.{name}"), name))
+        command = getattr(import_module(f"torchmatrix.cli.commands.{name}"), name)
+        app.command(cls=CommandThatChecksRepeats)(with_groups(command))
     return app
 
 

@@ -10,7 +10,6 @@ from torchmatrix.errors import BadInput
 
 if TYPE_CHECKING:
     from torchmatrix.compat.arch import GpuCode
-    from torchmatrix.engines.protocol import EngineOptions
 
 
 class EngineName(str, Enum):
@@ -66,27 +65,6 @@ Python = Annotated[str | None, typer.Option("--python", metavar="PY", help="An i
 Archs = Annotated[
     list[str] | None, typer.Option("--arch", metavar="ARCH", help="Compile for these. Default: this machine's GPUs.")
 ]
-
-
-def engine_options(
-    engine: EngineName,
-    base_image: str | None,
-    pull: PullPolicy,
-    setup_network: str | None,
-    image_cache: str | None = None,
-    push_images: bool = False,
-) -> "EngineOptions":
-    from torchmatrix.engines.protocol import EngineOptions
-    from torchmatrix.matrix.values import image_name
-
-    for flag, image in (("--base-image", base_image), ("--image-cache", image_cache)):
-        try:
-            image_name(image or "none")
-        except ValueError as error:
-            raise BadInput(str(error), place=flag) from error
-    if push_images and not image_cache:
-        raise BadInput("there is nowhere to push to", "Name a repository with --image-cache.", place="--push-images")
-    return EngineOptions(engine.value, base_image, pull.value, setup_network, image_cache, push_images)
 
 
 def named_archs(texts: list[str] | None) -> "GpuCode":

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from torchmatrix.errors import TorchmatrixError
 
 if TYPE_CHECKING:
-    from torchmatrix.matrix.combination import Combination
     from torchmatrix.matrix.matrix import Matrix
 
 
@@ -50,16 +49,3 @@ def open_matrix(path: Path, *, ignore_lock: bool = False) -> "Matrix":
     for warning in matrix.warnings:
         warn(warning)
     return matrix
-
-
-def open_selection(
-    path: Path, selectors: Sequence[str] | None, *, everything: bool = False, part: str | None = None
-) -> "tuple[Matrix, list[Combination]]":
-    """Warns of nothing that only concerns other combinations."""
-    from torchmatrix.matrix.matrix import read_matrix
-
-    matrix = read_matrix(path)
-    chosen = matrix.select(selectors or [], everything=everything, part=part)
-    for warning in matrix.warnings_for(chosen):
-        warn(warning)
-    return matrix, chosen

@@ -1,18 +1,23 @@
 """Whether a machine runs some GPU code: its GPU, and its driver."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from torchmatrix.compat import facts
 from torchmatrix.compat.arch import Arch, GpuCode
 from torchmatrix.compat.versions import order
 
 
-def serving_code(code: GpuCode, gpu: Arch) -> tuple[Literal["sass", "ptx"], Arch] | None:
+class Serving(NamedTuple):
+    arch: Arch
+    level: Literal["native", "ptx"]
+
+
+def serving_code(code: GpuCode, gpu: Arch) -> Serving | None:
     """What the driver takes for this GPU: the nearest machine code, else the nearest PTX."""
     if sass := [arch for arch in code.sass if arch.sass_runs_on(gpu)]:
-        return "sass", max(sass)
+        return Serving(max(sass), "native")
     if ptx := [arch for arch in code.ptx if arch.ptx_runs_on(gpu)]:
-        return "ptx", max(ptx)
+        return Serving(max(ptx), "ptx")
     return None
 
 

@@ -19,7 +19,7 @@ from torchmatrix.host import network, process
 from torchmatrix.host.process import Finished, Log
 from torchmatrix.inside.shared.layout import Layout
 from torchmatrix.inside.shared.resources import Resources
-from torchmatrix.packages.recipe import Recipe
+from torchmatrix.packages.recipe import Recipe, Request
 
 _WORK = "/tmp/torchmatrix"
 # The image sets this for a plain `docker run`. Here it would lead torch past the compiler wrapper.
@@ -46,8 +46,8 @@ class ContainerEngine:
     def resources(self) -> Resources:
         return self.client.resources
 
-    def parts(self, recipe: Recipe) -> list[str]:
-        return image_parts(recipe)
+    def requests(self, recipe: Recipe) -> dict[str, Request]:
+        return recipe.requests_of(image_parts(recipe))
 
     def prepare(self, recipe: Recipe, log: Log) -> "ContainerEnvironment":
         return ContainerEnvironment(self.client, prepare_image(self.client, recipe, self.options, log), self.options)

@@ -41,11 +41,11 @@ class LocalEngine:
     def resources(self) -> Resources:
         return usable_resources()
 
-    def parts(self, recipe: Recipe) -> list[str]:
+    def requests(self, recipe: Recipe) -> dict[str, Request]:
         check_machine()
         toolchain = toolchain_parts(recipe.requests, recipe.combination.cuda)
-        _check_apt(recipe.apt)
-        return [*toolchain, "python", "tools", "torch"]
+        check_apt(recipe.apt)
+        return recipe.requests_of([*toolchain, "python", "tools", "torch"])
 
     def prepare(self, recipe: Recipe, log: Log) -> "LocalEnvironment":
         pins, torch = recipe.pins, recipe.requests["torch"]
@@ -117,10 +117,11 @@ def check_machine() -> None:
 
 def _no_toolkit(cuda: str) -> MachineLacks:
     cause = f"no toolkit {cuda} is installed, and the local engine can download nvcc only from 11.4 on"
-    return MachineLacks(cause, f"Use Docker or Podman, or install CUDA {cuda} anywhere and set CUDA_HOME.")
+    fix = f"Use Docker or Podman, or install CUDA {cuda} in /usr/local/cuda-{cuda}, or anywhere and set CUDA_HOME."
+    return MachineLacks(cause, fix)
 
 
-def _check_apt(packages: Sequence[str]) -> None:
+def check_apt(packages: Sequence[str]) -> None:
     if packages and shutil.which("dpkg-query"):
         query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", "--"]
         missing = [

@@ -1,6 +1,6 @@
 """What every engine does: prepare an environment, and in it copy in, run, copy out and remove."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from torchmatrix.errors import MachineLacks
 from torchmatrix.host.process import Finished, Log
 from torchmatrix.inside.shared.layout import Layout
 from torchmatrix.inside.shared.resources import Resources
-from torchmatrix.packages.recipe import Recipe
+from torchmatrix.packages.recipe import Recipe, Request
 
 Pull = Literal["missing", "never", "always"]
 
@@ -85,7 +85,7 @@ class Engine(Protocol):
 
     def resources(self) -> Resources: ...
 
-    def parts(self, recipe: Recipe) -> list[str]:
-        """The parts of the recipe that `prepare` needs pins for."""
+    def requests(self, recipe: Recipe) -> Mapping[str, Request]:
+        """The parts that `prepare` needs pins for, in the order in which they can be resolved."""
 
     def prepare(self, recipe: Recipe, log: Log) -> Environment: ...

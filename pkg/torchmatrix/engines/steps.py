@@ -1,14 +1,11 @@
-"""Run the modules of `inside` in a workspace: a job goes in as JSON, and a result comes out."""
+"""Run the steps of `inside` in a workspace: a request goes in, and its result comes out."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from torchmatrix import inside
 from torchmatrix.engines.protocol import Access, Environment, Workspace
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.files.tree import Tree
@@ -16,8 +13,8 @@ from torchmatrix.host import process
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.failures import full_disk, place_of_work, tells_of_full_disk
 from torchmatrix.host.process import Log
-
-LAUNCHER = Path(inside.__file__).with_name("launch.py")
+from torchmatrix.inside.shared.layout import LAUNCHER
+from torchmatrix.inside.shared.messages import Request, ResultT, read_message, result_file, write_message
 
 
 class TimedOut(CheckFailed):
@@ -26,7 +23,7 @@ class TimedOut(CheckFailed):
 
 @cache
 def inside_tree() -> Tree:
-    root = LAUNCHER.parent
+    root = Path(LAUNCHER).parent
     files = (path for path in root.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     return Tree(root, tuple(sorted(path.relative_to(root).as_posix() for path in files)))
 
@@ -45,24 +42,25 @@ class Steps:
         self.workspace.copy_in(archive, archive.name)
         archive.unlink()
 
-    def call(self, module: str, job: Mapping[str, object], log: Log, timeout: float | None = None) -> dict[str, Any]:
-        finished = self.workspace.run(self._command(module, job), log, timeout)
+    def call(self, request: Request[ResultT], log: Log, timeout: float | None = None) -> ResultT:
+        finished = self.workspace.run(self._command(request), log, timeout)
         if finished.timed_out:
             raise TimedOut(f"stopped after the time limit of {(timeout or 0) / 60:g} minutes", "Raise --timeout.")
         if finished.code:
-            raise _failure(module, finished, self.environment.engine)
-        self.workspace.copy_out(f"{module}.result.json", answer := self.scratch / "result.json")
-        return dict(json.loads(answer.read_text()))
+            raise _failure(request.module, finished, self.environment.engine)
+        self.workspace.copy_out(result_file(f"{request.module}.json"), answer := self.scratch / "result.json")
+        result: ResultT = read_message(str(answer))
+        return result
 
-    def attach(self, module: str, job: Mapping[str, object]) -> int:
-        return self.workspace.attach(self._command(module, job))
+    def attach(self, request: Request[int]) -> int:
+        """On the user's terminal."""
+        return self.workspace.attach(self._command(request))
 
-    def _command(self, module: str, job: Mapping[str, object]) -> Sequence[str]:
-        layout, work = self.environment.layout, self.workspace.path
-        file = self.scratch / f"{module}.json"
-        file.write_text(json.dumps({"work": work, "layout": asdict(layout), **job}))
+    def _command(self, request: Request[ResultT]) -> Sequence[str]:
+        file, work = self.scratch / f"{request.module}.json", self.workspace.path
+        write_message(str(file), request)
         self.workspace.copy_in(file, file.name)
-        return [layout.python, f"{work}/inside/launch.py", module, f"{work}/{file.name}"]
+        return [self.environment.layout.python, f"{work}/inside/launch.py", request.module, f"{work}/{file.name}"]
 
 
 @contextmanager

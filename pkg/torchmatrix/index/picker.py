@@ -97,7 +97,7 @@ def _on_gpu(wheel: Published, gpu: Arch) -> str | None:
     build = facts.builds().get((wheel.torch, wheel.cuda))
     if (serving := serving_code(wheel.code, gpu)) is None or (build and build.code and not build.code.runs_on(gpu)):
         return None
-    kind, arch = serving
+    arch, kind = serving
     if kind == "ptx":
         needs = _needs(wheel, wheel.driver_for_ptx)
         return f"The driver compiles its {arch} PTX for this GPU at the first launch. {needs}"

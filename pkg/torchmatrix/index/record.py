@@ -12,6 +12,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.compat.versions import cuda_tag
 from torchmatrix.files.versioned import Record
 from torchmatrix.matrix.lockfile import Sha256
@@ -83,6 +84,10 @@ class Published(Code):
     @property
     def tags(self) -> frozenset[Tag]:
         return parse_wheel_filename(self.wheel)[3]
+
+    @property
+    def serves(self) -> TorchVersions:
+        return TorchVersions.exactly(self.torch)
 
     @property
     def rank(self) -> tuple[Version, int, str]:

@@ -1,12 +1,12 @@
-"""`python launch.py MODULE JOB.json [ARGUMENTS]` runs a module of this folder under any interpreter.
+"""`python launch.py MODULE REQUEST [ARGUMENTS]` runs a step of this folder under any interpreter.
 
-`MODULE.main(job, *arguments)` returns an exit code, or a result, which is written beside the job.
+It calls `MODULE.main(request, work, *arguments)`, where `work` is the request's folder. That returns an exit code, or
+a result, which is written beside the request.
 """
 
 from __future__ import annotations
 
 import importlib
-import json
 import os
 import sys
 import types
@@ -16,7 +16,7 @@ def _stop_with_parent() -> None:
     """Standard input is a pipe that the parent holds open. When that ends, so does all that this step started."""
     import threading
 
-    kill_session = importlib.import_module("_torchmatrix.stop").kill_session
+    kill_session = importlib.import_module("_torchmatrix.shared.stop").kill_session
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -35,14 +35,12 @@ def _launch() -> None:
     package.__path__ = [here]
     if os.environ.pop("TORCHMATRIX_LIFELINE", None):
         _stop_with_parent()
-    module, job_file = sys.argv[1:3]
-    with open(job_file, encoding="utf-8") as file:
-        job = json.load(file)
-    result = importlib.import_module("_torchmatrix." + module).main(job, *sys.argv[3:])
+    module, file, *arguments = sys.argv[1:]
+    step, messages = (importlib.import_module(f"_torchmatrix.{name}") for name in (module, "shared.messages"))
+    result = step.main(messages.read_message(file), os.path.dirname(file), *arguments)
     if isinstance(result, int):
         sys.exit(result)
-    with open(os.path.splitext(job_file)[0] + ".result.json", "w", encoding="utf-8") as file:
-        json.dump(result, file)
+    messages.write_message(messages.result_file(file), result)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,16 @@
 """Carry out a plan, with the uv that comes with this tool: the environment needs no pip of its own."""
 
-import io
 import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchmatrix.diagnose.explain import explain
-from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.errors import MachineLacks
 from torchmatrix.host import process
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.waiting import waiting_for
 from torchmatrix.interpreter.plan import Plan
-from torchmatrix.interpreter.probe import Interpreter, NoAnswer, ask
+from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.packages.pypi import run_uv
 
 _OVERRIDES = ("PIP_BREAK_SYSTEM_PACKAGES", "UV_BREAK_SYSTEM_PACKAGES")
@@ -51,22 +49,3 @@ def install_exactly(interpreter: Interpreter, pins: Sequence[str], *flags: str) 
     if finished.code:
         fix = "Check the network, and run this again."
         raise MachineLacks(f"cannot install {', '.join(pins)}: {finished.tail}", fix, place=interpreter.executable)
-
-
-def check_import(interpreter: Interpreter, plan: Plan) -> None:
-    lines: list[str] = []
-    try:
-        job = {"import": plan.modules, "find": plan.modules}
-        answer = ask(Path(interpreter.executable), "imports", job, lines.append)
-    except NoAnswer as crash:
-        answer = {"failed": ", ".join(plan.modules), "error": f"Python ended: {crash.said}"}
-    if "failed" in answer:
-        found = explain(io.BytesIO("\n".join(lines).encode()))
-        fix = found.fix or f"Install what it lacks, or run `torchmatrix doctor {plan.own[0].name}`."
-        raise CheckFailed(f"it is installed, but `import {answer['failed']}` fails: {answer['error']}", fix)
-    for module, places in answer["places"].items():
-        if places and not any(
-            Path(place).resolve().is_relative_to(Path(interpreter.target).resolve()) for place in places
-        ):
-            fix = "Take that folder off PYTHONPATH, or uninstall the copy in it."
-            raise CheckFailed(f"it is installed, but `import {module}` finds {places[0]} first", fix)

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.errors import BadInput, closest
+from torchmatrix.inside.shared.probing import ImportRequest
 from torchmatrix.interpreter.installed import installed_distributions
 from torchmatrix.interpreter.probe import Interpreter, ask
 from torchmatrix.wheels.binary import Binary, read_binary
@@ -59,8 +60,8 @@ def installed_extension(name: str, interpreter: Interpreter) -> Extension:
     files = {str(file): Path(str(file.locate())) for file in listed if _LIBRARY.search(file.name)}
     if not files:
         modules = sorted(filter(str.isidentifier, {module, *(_modules(owner) if owner else ())}))
-        answer = ask(Path(interpreter.executable), "imports", {"find": modules})
-        places = [Path(place) for found in answer["places"].values() for place in found]
+        answer = ask(Path(interpreter.executable), ImportRequest(modules, find_only=True))
+        places = [Path(place) for found in answer.places.values() for place in found]
         if owner is None and not places:
             guess = closest(name, known)
             fix = f"Did you mean {guess}? Or name another --python." if guess else "Name another --python."

@@ -1,18 +1,17 @@
 """A Python of the user's own: what it has, as `inside.probe` reports it."""
 
-import json
 import os
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from torchmatrix.compat.arch import Arch
-from torchmatrix.engines.steps import LAUNCHER
 from torchmatrix.errors import BadInput, MachineLacks
 from torchmatrix.host import process
 from torchmatrix.host.cache import scratch_folder
+from torchmatrix.inside.shared.layout import LAUNCHER
+from torchmatrix.inside.shared.messages import Request, ResultT, read_message, result_file, write_message
+from torchmatrix.inside.shared.probing import ProbeRequest, PythonFacts
 
 _PATIENCE = 300
 
@@ -30,13 +29,9 @@ class Gpu:
 
 
 @dataclass(frozen=True)
-class Interpreter:
-    executable: str
-    python: str
-    abi: str
-    glibc: str | None
-    sites: list[str]
-    has_headers: bool
+class Interpreter(PythonFacts):
+    """With its torch and its machine's GPUs."""
+
     gpus: list[Gpu] = field(default_factory=list)
     driver: str | None = None
     driver_cuda: str | None = None
@@ -49,15 +44,6 @@ class Interpreter:
     """Why a torch that is installed cannot be imported."""
     torch_site: str | None = None
     """The folder that holds the torch package."""
-    path: list[str] = field(default_factory=list)
-    library_path: list[str] = field(default_factory=list)
-    """The folders of LD_LIBRARY_PATH from which Python, torch or the driver was loaded."""
-    markers: dict[str, str] = field(default_factory=dict)
-    target: str = ""
-    """Where packages get installed."""
-    is_managed: bool = False
-    """Whether it is the system's own, and marked as closed to installers."""
-    user_base: str | None = None
 
     @property
     def torch_release(self) -> str | None:
@@ -93,23 +79,32 @@ def find_python(named: str | None) -> Path:
 
 
 def probe_interpreter(python: Path) -> Interpreter:
+    crash = None
     try:
-        facts = ask(python, "probe", {})
-    except NoAnswer as crash:
+        found = ask(python, ProbeRequest())
+    except NoAnswer as error:
         # A broken torch can take the whole process with it.
-        facts = ask(python, "probe", {"without_torch": True})
-        facts["torch_error"] = f"importing it ends Python: {crash.said}"
-    return Interpreter(**{**facts, "gpus": [Gpu(gpu["name"], Arch.parse(gpu["arch"])) for gpu in facts["gpus"]]})
+        found, crash = ask(python, ProbeRequest(with_torch=False)), f"importing it ends Python: {error.said}"
+    return Interpreter(
+        **vars(found.python),
+        gpus=[Gpu(gpu.name, Arch.parse(gpu.arch)) for gpu in found.machine.gpus],
+        driver=found.machine.driver,
+        driver_cuda=found.machine.driver_cuda,
+        torch=found.torch.version,
+        cuda=found.torch.cuda,
+        cxx11_abi=found.torch.cxx11_abi,
+        torch_error=crash or found.torch.error,
+        torch_site=found.torch.site,
+    )
 
 
-def ask(python: Path, module: str, job: Mapping[str, object], log: process.Log = process.discard) -> dict[str, Any]:
-    """Run a module of `inside` as the user would run Python: with their variables, and no toolchain."""
+def ask(python: Path, request: Request[ResultT], log: process.Log = process.discard) -> ResultT:
+    """Run a step of `inside` as the user would run Python: with their variables, and no toolchain."""
     with scratch_folder() as scratch:
-        (scratch / "job.json").write_text(json.dumps({"work": str(scratch), **job}))
-        finished = process.run(
-            [python, "-B", LAUNCHER, module, scratch / "job.json"], log, cwd=scratch, timeout=_PATIENCE
-        )
-        if finished.code or not (scratch / "job.result.json").exists():
+        write_message(file := str(scratch / "request.json"), request)
+        finished = process.run([python, "-B", LAUNCHER, request.module, file], log, cwd=scratch, timeout=_PATIENCE)
+        if finished.code or not os.path.exists(result_file(file)):
             ending = f"signal {-finished.code}" if finished.code < 0 else f"exit code {finished.code}"
             raise NoAnswer(python, finished.tail.rpartition("\n")[2] or ending)
-        return dict(json.loads((scratch / "job.result.json").read_text()))
+        result: ResultT = read_message(result_file(file))
+        return result

@@ -9,7 +9,7 @@ from operator import or_
 
 from torchmatrix.compat import facts
 from torchmatrix.compat.arch import GpuCode
-from torchmatrix.compat.compilers import choose_gcc, gcc_range
+from torchmatrix.compat.compilers import choose_gcc
 from torchmatrix.compat.targets import Targets, choose_targets, default_wish, nearest_possible
 from torchmatrix.compat.versions import nearest, order
 from torchmatrix.errors import BadInput
@@ -97,7 +97,7 @@ class Expansion:
             code=targets.code,
             dropped=targets.dropped,
             archs_are_named=bool(cell.entry.archs),
-            gcc=self._gcc(cell),
+            gcc=choose_gcc(cell.cuda, cell.torch, self._settings.build.gcc, self._place("build", "gcc")),
             image=self._image(cell),
         )
 
@@ -144,17 +144,6 @@ class Expansion:
             fix = f"The nearest that is possible is {nearest_possible(arch, cell.cuda, cell.torch)}."
             raise self._error(cell, "archs", cause if named else f"none of `archs` is left. {cause}", fix)
         return targets
-
-    def _gcc(self, cell: _Cell) -> int:
-        gcc = self._settings.build.gcc
-        if gcc is None:
-            return choose_gcc(cell.cuda, cell.torch)
-        lowest, highest = gcc_range(cell.cuda, cell.torch)
-        if not lowest <= gcc <= (highest or gcc):
-            cause = f"CUDA {cell.cuda} with torch {cell.torch} does not take gcc {gcc}"
-            fix = f"The nearest is {lowest if gcc < lowest else highest}; without `gcc`, each combination has its own."
-            raise BadInput(cause, fix, place=self._place("build", "gcc"))
-        return gcc
 
     def _image(self, cell: _Cell) -> BaseImage:
         if cell.entry.image:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchmatrix.errors import BadInput
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.document import Document
 from torchmatrix.matrix.expand import Expansion
 from torchmatrix.matrix.lockfile import Lock, read_lock
-from torchmatrix.matrix.selectors import matching, shard
-from torchmatrix.matrix.settings import Settings, read_settings
+from torchmatrix.matrix.project import Project
+from torchmatrix.matrix.selectors import Selection, matching
+from torchmatrix.matrix.settings import BuildSettings, Settings, read_settings
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,24 @@ class Matrix:
         ids = {combination.id for combination in chosen}
         return [text for text in self.warnings if text not in self.warned_of or ids & self.warned_of[text]]
 
-    def select(
-        self, selectors: Sequence[str], *, everything: bool = False, part: str | None = None
-    ) -> list[Combination]:
-        if selectors and everything:
-            raise BadInput("both selectors and --all were given", "Give one or the other.")
+    def select(self, selection: Selection) -> list[Combination]:
         by_id = {combination.id: combination for combination in self.combinations}
-        chosen = {name for selector in selectors for name in matching(selector, by_id)} or self.default
-        ids = [name for name in by_id if everything or name in chosen]
-        return [by_id[name] for name in (shard(ids, part) if part else ids)]
+        return [by_id[name] for name in selection.among(list(by_id), self.default)]
+
+
+def matrix_of_one(combination: Combination, project: Project, build: BuildSettings) -> Matrix:
+    """For a build whose settings are options of the command. It has no file and no lock."""
+    return Matrix(
+        path=Path.cwd() / "matrix.yaml",
+        settings=Settings.model_construct(project=project, combinations=(), build=build),
+        combinations=(combination,),
+        default=frozenset([combination.id]),
+        patches={},
+        warnings=(),
+        warned_of={},
+        lock=Lock(),
+        place=lambda *keys: "--from",
+    )
 
 
 def read_matrix(path: Path, *, ignore_lock: bool = False) -> Matrix:

@@ -2,9 +2,27 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from fnmatch import translate
 
 from torchmatrix.errors import BadInput, closest
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The combinations that a command is to work on. The empty one stands for the matrix's `default`."""
+
+    selectors: Sequence[str] = ()
+    everything: bool = False
+    shard: str | None = None
+
+    def among(self, ids: Sequence[str], default: Collection[str]) -> list[str]:
+        if self.selectors and self.everything:
+            raise BadInput("both selectors and --all were given", "Give one or the other.")
+        known = dict.fromkeys(ids)
+        named = {name for selector in self.selectors for name in matching(selector, known)} or default
+        chosen = [name for name in ids if self.everything or name in named]
+        return shard(chosen, self.shard) if self.shard else chosen
 
 
 def matching(selector: str, ids: Collection[str], place: str = "") -> set[str]:

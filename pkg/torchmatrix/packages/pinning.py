@@ -1,6 +1,6 @@
 """Give each part of a recipe its pins: from the lock where it has them, else by resolving."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -40,14 +40,12 @@ def locked_set(lock: Lock, combination_id: str, part: str) -> PackageSet | None:
     return lock.sets.get(lock.combinations.get(combination_id, {}).get(part, ""))
 
 
-def with_resolved_pins(recipe: Recipe, parts: Iterable[str]) -> Recipe:
+def with_resolved_pins(recipe: Recipe, requests: Mapping[str, Request]) -> Recipe:
     """Pin these parts. What is resolved is remembered, so that an unlocked project keeps its environment."""
-    wanted = set(parts)
-    absent = [part for part in recipe.requests if part in wanted and part not in recipe.pins]
-    pins = dict(recipe.pins)
-    for part in absent:
-        pins[part] = remembered_pins(recipe.requests[part], pins)
-    return replace(recipe, pins={part: pins[part] for part in pins if part in wanted})
+    pins: dict[str, Pins] = {}
+    for part, request in requests.items():
+        pins[part] = recipe.pins[part] if part in recipe.pins else remembered_pins(request, pins)
+    return replace(recipe, pins=pins)
 
 
 class _Remembered(Record):

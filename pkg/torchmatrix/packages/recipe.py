@@ -12,7 +12,7 @@
 | installer | PyPI | the conda client that a Dockerfile runs |
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from torchmatrix.compat import facts
@@ -79,6 +79,11 @@ class Recipe:
     """For the parts that are resolved."""
     digest: str | None = None
     """Of the base image, if it is locked."""
+    needs: tuple[str, ...] = ()
+    """The Python packages that the project asks for. They are among the specs of `tools`."""
+
+    def requests_of(self, parts: Collection[str]) -> dict[str, Request]:
+        return {part: request for part, request in self.requests.items() if part in parts}
 
 
 def set_name(part: str, request: Request) -> str:

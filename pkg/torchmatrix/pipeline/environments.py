@@ -21,11 +21,14 @@ class Prepared:
 
 
 class Environments:
-    def __init__(self, options: EngineOptions, reporter: Reporter, *, locked: bool = False) -> None:
+    def __init__(
+        self, options: EngineOptions, reporter: Reporter, *, locked: bool | None = False, engine: Engine | None = None
+    ) -> None:
+        """`locked` says whether a missing pin is an error or a warning. It is None where there can be no lock."""
         self.options = options
         self.locked = locked
         self._reporter = reporter
-        self._choice: Choice | None = None
+        self._choice = Choice(engine, "it was given") if engine else None
         self._choosing = threading.Lock()
         self._prepared: dict[str, Prepared] = {}
 
@@ -52,22 +55,22 @@ class Environments:
             if fallback is None or self.options.base_image:
                 raise
             try:
-                fallback.parts(recipe)
+                fallback.requests(recipe)
             except MachineLacks as lack:
                 raise MachineLacks(f"{unavailable.cause}; and {lack.cause}", unavailable.fix) from lack
             task.warn(f"{unavailable.cause}; using the {fallback.name} engine instead")
             return self._prepare(fallback, recipe, task)
 
     def _prepare(self, engine: Engine, recipe: Recipe, task: Task) -> Prepared:
-        parts = engine.parts(recipe)
-        unlocked = [part for part in parts if part not in recipe.pins]
+        requests = engine.requests(recipe)
+        unlocked = [part for part in requests if part not in recipe.pins]
         pinned_otherwise = self.options.base_image or "@" in recipe.combination.image.name
         if engine.name != "local" and not recipe.digest and not pinned_otherwise:
             unlocked.append("image")
         if unlocked and self.locked:
             cause = f"the lock has no pins for {', '.join(unlocked)}"
             raise BadInput(cause, "Run `torchmatrix lock`, or leave out --locked.")
-        if unlocked:
+        if unlocked and self.locked is not None:
             task.warn(f"not locked, so resolved now: {', '.join(unlocked)}. `torchmatrix lock` pins them")
-        pinned = with_resolved_pins(recipe, parts)
+        pinned = with_resolved_pins(recipe, requests)
         return Prepared(engine.prepare(pinned, task.log), pinned.pins, unlocked)

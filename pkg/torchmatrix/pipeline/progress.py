@@ -11,7 +11,7 @@ from torchmatrix.errors import CheckFailed
 from torchmatrix.files.atomic import write_whole
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.network import redact
-from torchmatrix.inside.building.build import COMPILED
+from torchmatrix.inside.shared.building import COMPILED
 
 # The copy of the sources is gone by the time anyone reads an error, so a file is named as it is in the project.
 _WORKSPACE = re.compile(r"(?:/[^\s'\"]+/work/\w+/w|/tmp/torchmatrix)/source/")

@@ -12,8 +12,11 @@ from torchmatrix.matrix.matrix import Matrix
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.packages.pinning import with_locked_pins
 from torchmatrix.packages.recipe import Recipe, requests_for
+from torchmatrix.pipeline.progress import Reporter
 from torchmatrix.sources.package import Package, without_torch
-from torchmatrix.sources.source import Source, open_source, patched
+from torchmatrix.sources.patches import patch_edits
+from torchmatrix.sources.source import Source, open_source
+from torchmatrix.sources.stage import edited
 
 # After `build > build.out`, these lead to a file among the sources.
 _REDIRECTED = (Path("/dev/stdout"), Path("/dev/stderr"))
@@ -24,20 +27,40 @@ class Project:
     matrix: Matrix
     source: Source
     packages: tuple[Package, ...]
+    is_named_by_package: bool = False
+    """For `install --from`, whose user has never seen a combination's id."""
 
     def unpinned_recipe(self, combination: Combination) -> Recipe:
         settings = self.matrix.settings
         needs = without_torch([*settings.build.requires, *settings.test.requires], self.matrix.place("build"))
         needs += tuple(need for package in self.packages for need in package.requires)
-        return Recipe(combination, requests_for(combination, needs), settings.build.apt)
+        return Recipe(combination, requests_for(combination, needs), settings.build.apt, needs=needs)
 
     def recipe(self, combination: Combination) -> Recipe:
         """With what the lock has for it."""
         return with_locked_pins(self.unpinned_recipe(combination), self.matrix.lock, self.matrix.lock_path)
 
-    @property
-    def source_is_unlocked(self) -> bool:
-        return not isinstance(self.source.project, LocalProject) and self.matrix.lock.source is None
+    def title(self, combination_id: str, package: str) -> str:
+        """Of one piece of work, in progress lines. The package is named only where there are several."""
+        if self.is_named_by_package:
+            return package
+        return f"{combination_id} {package}" if len(self.packages) > 1 else combination_id
+
+    def check_source(self, reporter: Reporter, *, locked: bool) -> None:
+        """Before a build."""
+        report_source(self.source, reporter)
+        if not isinstance(self.source.project, LocalProject) and self.matrix.lock.source is None:
+            cause = f"the lock has no pin for {self.source.project}"
+            if locked:
+                raise BadInput(cause, "Run `torchmatrix lock`, or leave out --locked.")
+            reporter.warn(f"{cause}; using {self.source.revision}")
+
+
+def report_source(source: Source, reporter: Reporter) -> None:
+    for folder in source.empty_submodules:
+        reporter.warn(f"the submodule {folder} is empty; run `git submodule update --init --recursive`")
+    for data in source.large_data:
+        reporter.note(str(data))
 
 
 def open_project(matrix: Matrix, outputs: Collection[Path] = (), *, for_shell: bool = False) -> Project:
@@ -54,7 +77,7 @@ def open_project(matrix: Matrix, outputs: Collection[Path] = (), *, for_shell: b
             include=[*settings.build.include, *settings.test.sources],
         )
     with _placed(matrix.place("build", "patches")):
-        source = patched(source, [matrix.folder / patch for patch in settings.build.patches])
+        source = edited(source, patch_edits([matrix.folder / patch for patch in settings.build.patches]))
     # Code that compiles itself when it runs has no package.
     if for_shell and settings.subdirectory == (".",) and "." not in source.package_folders():
         return Project(matrix, source, ())

@@ -19,6 +19,10 @@ class BuildResult:
     log: Path | None = None
     error: TorchmatrixError | None = None
 
+    @classmethod
+    def of(cls, status: Literal["built", "cached"], built: Built) -> "BuildResult":
+        return cls(built.record.id, built.record.package, status, built, built.folder / "build.log")
+
 
 @dataclass(frozen=True)
 class TestResult:

@@ -7,16 +7,20 @@ from pathlib import Path
 
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.engines.container import ContainerEnvironment
-from torchmatrix.engines.protocol import Access, Environment
+from torchmatrix.engines.protocol import Access, EngineOptions, Environment
 from torchmatrix.engines.steps import open_steps
+from torchmatrix.inside.shared.building import ShellRequest
 from torchmatrix.inside.shared.resources import usable_resources
+from torchmatrix.interpreter.combination import combination_of
+from torchmatrix.interpreter.engine import InterpreterEngine
 from torchmatrix.interpreter.probe import probe_interpreter
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.packages.recipe import Recipe
+from torchmatrix.pipeline.building.compile import toolchain_for
 from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_cache
-from torchmatrix.pipeline.building.toolchain import CompileOptions, toolchain_job
+from torchmatrix.pipeline.building.spec import CompileOptions
 from torchmatrix.pipeline.environments import Environments
-from torchmatrix.pipeline.own_python import combination_of, toolchain_around
 from torchmatrix.pipeline.progress import Reporter, open_task
 from torchmatrix.pipeline.project import Project
 
@@ -28,37 +32,39 @@ class Shell:
     settings: BuildSettings
     reporter: Reporter
     layered: bool
-    """Whether what pip installs ends with the shell. Around the user's own interpreter, it goes where they expect."""
 
     def enter(self, command: Sequence[str], *, plain: bool = False) -> int:
         """In the current folder. Returns the command's exit code."""
-        job = toolchain_job(self.combination, self.settings, CompileOptions(usable_resources().jobs, plain=plain), {})
+        options = CompileOptions(usable_resources().jobs, plain=plain)
+        toolchain = toolchain_for(self.combination, self.settings, self.environment.layout, options, {})
+        cache = PackageCache(self.combination.cuda, "-shell")
         with (
             open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps,
-            nullcontext()
-            if plain
-            else compiler_cache(PackageCache(self.combination.cuda, "-shell"), steps, self.reporter.warn),
+            nullcontext() if plain else compiler_cache(cache, steps, self.reporter.warn),
         ):
-            return steps.attach(
-                "shell", {**job, "layered": self.layered, "name": self.combination.id, "command": list(command)}
-            )
+            return steps.attach(ShellRequest(toolchain, self.combination.id, list(command), self.layered))
 
 
 def combination_shell(
     project: Project, combination: Combination, environments: Environments, reporter: Reporter
 ) -> Shell:
-    with open_task(combination.id, reporter) as task:
-        environment = environments.prepare(project.recipe(combination), task).environment
-        if isinstance(environment, ContainerEnvironment) and environment.old_driver:
-            task.warn(f"this shell has no GPU. {environment.old_driver}")
-    reporter.done(combination.id, "ready")
+    environment = _prepare(project.recipe(combination), environments, reporter)
     return Shell(environment, combination, project.matrix.settings.build, reporter, layered=True)
 
 
 def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell:
     interpreter = probe_interpreter(python)
-    with open_task(python.name, reporter) as task:
-        combination = combination_of(interpreter, archs, task)
-        environment = toolchain_around(python, interpreter, combination, task).environment
-    reporter.done(task.name, "ready")
+    combination = combination_of(interpreter, archs, None, reporter.warn)
+    engine = InterpreterEngine(interpreter, for_wheel=False)
+    environments = Environments(EngineOptions("local"), reporter, locked=None, engine=engine)
+    environment = _prepare(Recipe(combination, {}), environments, reporter)
     return Shell(environment, combination, BuildSettings(), reporter, layered=False)
+
+
+def _prepare(recipe: Recipe, environments: Environments, reporter: Reporter) -> Environment:
+    with open_task(recipe.combination.id, reporter) as task:
+        environment = environments.prepare(recipe, task).environment
+        if isinstance(environment, ContainerEnvironment) and environment.old_driver:
+            task.warn(f"this shell has no GPU. {environment.old_driver}")
+    reporter.done(task.name, "ready")
+    return environment

@@ -14,6 +14,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchmatrix.compat import facts
+from torchmatrix.compat.removed import removed_apis
+from torchmatrix.compat.versions import order
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import is_vendored
@@ -24,16 +26,6 @@ _TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 _TEST_GROUPS = ("test", "tests", "testing")
 _IN_EVERY_ENVIRONMENT = {"torch", "numpy", "packaging", "pip", "setuptools", "wheel", "pytest"}
 _COMPILED = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
-_INCLUDE = r"(?m)^[ \t]*#\s*include\s*[<\"]"
-# Oldest first. A file that looks at torch's version is trusted to have a way round.
-_REMOVED = (
-    ("1.7.1", "{}", _INCLUDE + r"(THC/THCBlas\.h)"),
-    ("1.7.1", "{}", r"\b(THCudaBlas_Sgemm)\("),
-    ("1.8.1", "{}", _INCLUDE + r"(THC/THC(?:ReduceAll\.cuh|TensorRandom\.h))"),
-    ("1.9.1", "{}", _INCLUDE + r"(THC/THC(?:(?:Apply|Reduce|TensorInfo)\.cuh|TensorMath\.h))"),
-    ("1.10.2", "{}", _INCLUDE + r"(THC?/(?!THCAtomics|THCDeviceUtils)[\w.]+)"),
-    ("2.5.1", "`.type()` in an AT_DISPATCH macro", r'AT_DISPATCH_\w+\s*\([^";{]*?(?:\.|->)(type)\s*\(\s*\)\s*,'),
-)
 _CUDA_SWITCH = r"(?!\w*(?:NO|SKIP|DISABLE)_)(?:[A-Z0-9_]+_)?(?:WITH_OPS|(?:WITH|USE|BUILD)_CUDA|CUDA_EXT)"
 _CUDA_OPTION = r"--(?:cpp_ext|cuda_ext|(?:with[-_]|enable[-_])?cuda)"
 _TEXTURE = re.compile(r"(?m)^[ \t]*(?:static\s+)?texture\s*<")
@@ -57,6 +49,7 @@ class Ceiling:
     torch: str
     api: str
     file: str
+    port: str
 
 
 @dataclass(frozen=True)
@@ -106,14 +99,18 @@ class Needs:
         return SpecifierSet(",".join(str(each).partition("+")[0] for need in needs for each in need.specifier))
 
     def ceiling(self) -> Ceiling | None:
-        texts = {file: text for file, text in self._compiled_texts if "TORCH_VERSION" not in text}
-        found = (
-            Ceiling(torch, api.format(match[1]), file)
-            for torch, api, sign in _REMOVED
-            for file in texts
-            if (match := re.search(sign, texts[file]))
-        )
-        return next(found, None)
+        """The oldest torch that the sources are bound to, of those that can be built for."""
+        return next((each for each in self._removed if order(each.torch) >= _oldest_image()), None)
+
+    @cached_property
+    def _removed(self) -> list[Ceiling]:
+        """Oldest first. A file that looks at torch's version, or defines the name, is trusted to have a way round."""
+        return [
+            Ceiling(row.last_torch, api, file, row.port)
+            for row in sorted(removed_apis().values(), key=lambda row: order(row.last_torch))
+            for file, text in self._compiled_texts
+            if (api := row.use_in(text)) and not re.search(rf"TORCH_VERSION|define\s+{re.escape(api)}", text)
+        ]
 
     def needs_ampere(self) -> str | None:
         """A file that uses what came with sm_80, with no guard in sight."""
@@ -157,12 +154,10 @@ class Needs:
                     except (InvalidVersion, InvalidRequirement):
                         faults.append(f"has {text!r} in `{keyword}`, which installers cannot read")
             yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
-        for file, text in self._compiled_texts:
-            if "THCState_getCurrentStream(" in text and not re.search(r"TORCH_VERSION|define\s+THCState_get", text):
-                yield (
-                    f"{file} uses THCState_getCurrentStream, which went after torch 1.4.0, older than any image. "
-                    "Add a patch to `build.patches` that calls at::cuda::getCurrentCUDAStream()"
-                )
+        for each in self._removed:
+            if order(each.torch) < _oldest_image():
+                cause = f"{each.file} uses {each.api}, which went after torch {each.torch}, older than any image"
+                yield f"{cause}. {each.port}, with a patch in `build.patches`"
         if removed := self.source.removed_ffi():
             yield f"no wheel will hold this part: {removed}"
 
@@ -235,6 +230,10 @@ def _compiles_cuda(source: Source, folder: str) -> bool:
         return True
     backend = str(table(read_pyproject(place), "build-system").get("build-backend", "setuptools"))
     return re.match(r"scikit_build|mesonpy", backend) is not None
+
+
+def _oldest_image() -> tuple[int, ...]:
+    return min(order(torch) for torch, _ in facts.images())
 
 
 def _holds_tests(script: Script, *, is_loose: bool) -> bool:

@@ -1,14 +1,15 @@
 """From `project:` and `patches:` to files on disk."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from torchmatrix.compat.removed import removed_apis
 from torchmatrix.errors import BadInput, CheckFailed, closest
-from torchmatrix.files.archive import unpack, unpack_sdist
-from torchmatrix.files.atomic import file_sha256, fingerprint
+from torchmatrix.files.archive import unpack_sdist
+from torchmatrix.files.atomic import file_sha256
 from torchmatrix.files.tree import Tree
 from torchmatrix.host.cache import cached_folder, scratch_folder
 from torchmatrix.matrix.project import GitProject, LocalProject, Project, PypiProject
@@ -16,9 +17,18 @@ from torchmatrix.sources import git
 from torchmatrix.sources.large_data import LargeData, find_large_data
 from torchmatrix.sources.listing import all_files, working_files
 from torchmatrix.sources.package import Package, ScmVersion, read_package
-from torchmatrix.sources.patches import apply_patches
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import with_siblings
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    name: str
+    sha256: str
+    """Of all that decides what it does."""
+    files: tuple[str, ...] = ()
+    """Those that it added, altered or removed."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +37,18 @@ class Source:
     tree: Tree
     revision: str | None = None
     """The commit, or the sdist's SHA-256. A folder has none: its hash is the tree's."""
-    patches: tuple[tuple[str, str], ...] = ()
-    """The file name and SHA-256 of each."""
+    changes: tuple[Change, ...] = ()
+    """What was done to a copy of the fetched files, in order."""
     described: str | None = None
     """What `git describe` says of the checkout."""
     origin: Path | None = None
-    """The folder that a patched copy was made from."""
+    """The folder that an edited copy was made from."""
     large_data: tuple[LargeData, ...] = ()
+
+    @property
+    def patches(self) -> dict[str, str]:
+        """The file name and SHA-256 of each."""
+        return {change.name: change.sha256 for change in self.changes if change.kind == "patch"}
 
     def package_folders(self) -> list[str]:
         setups = (PurePosixPath(file) for file in self.tree.files)
@@ -72,10 +87,9 @@ class Source:
         """What to say if a script builds with torch.utils.ffi."""
         for file, text in self._scripts.items():
             if re.search(r"torch\.utils\.ffi\b", text):
-                return (
-                    f"{file} uses torch.utils.ffi, which torch removed; 0.4.1 is the last torch that has it. "
-                    "Rewrite the binding for torch.utils.cpp_extension, or look for a branch that has."
-                )
+                ffi = removed_apis()["ffi"]
+                cause = f"{file} uses {ffi.api}, which torch removed; {ffi.last_torch} is the last torch that has it"
+                return f"{cause}. {ffi.port}, or look for a branch that has."
         return ""
 
     @cached_property
@@ -136,24 +150,6 @@ def open_source(
     return _from_git(project, pinned)
 
 
-def patched(source: Source, patches: Sequence[Path]) -> Source:
-    if not patches:
-        return source
-    for patch in patches:
-        if not patch.is_file():
-            raise BadInput(f"there is no patch {patch}", "Its path starts from the folder of the matrix file.")
-    named = tuple((patch.name, file_sha256(patch)) for patch in patches)
-
-    def fill(folder: Path) -> None:
-        source.tree.pack(folder / "plain.tar")
-        unpack(folder / "plain.tar", folder / "tree")
-        (folder / "plain.tar").unlink()
-        apply_patches(folder / "tree", patches)
-
-    folder = cached_folder("sources", f"patched-{fingerprint([source.tree.sha256, named])[:16]}", fill)
-    return replace(source, tree=_whole(folder), patches=named, origin=source.tree.root)
-
-
 def _local(project: LocalProject, path: Path, outputs: Collection[Path], include: Collection[str]) -> Source:
     if path.is_dir():
         tree = Tree(path, tuple(working_files(path, [output.resolve() for output in outputs], include)))
@@ -164,7 +160,7 @@ def _local(project: LocalProject, path: Path, outputs: Collection[Path], include
         raise BadInput(f"there is no {path}", "Name a folder, an sdist, pypi:NAME==VERSION or git+URL@REF.")
     revision = file_sha256(path)
     folder = cached_folder("sources", f"sdist-{revision[:16]}", lambda folder: unpack_sdist(path, folder / "tree"))
-    return Source(project, _whole(folder), revision)
+    return Source(project, cached_tree(folder), revision)
 
 
 def _from_pypi(project: PypiProject, pinned: str | None) -> Source:
@@ -181,7 +177,7 @@ def _from_pypi(project: PypiProject, pinned: str | None) -> Source:
     if pinned and pinned != revision:
         fix = f"If you trust it, run `torchmatrix lock --upgrade`. To download it again, remove {folder}."
         raise CheckFailed(f"the sdist of {project} has the hash {revision}, not the pinned {pinned}", fix)
-    return Source(project, _whole(folder), revision)
+    return Source(project, cached_tree(folder), revision)
 
 
 def _from_git(project: GitProject, pinned: str | None) -> Source:
@@ -192,8 +188,8 @@ def _from_git(project: GitProject, pinned: str | None) -> Source:
         (folder / "described").write_text(git.check_out(project, commit, folder / "tree"), encoding="utf-8")
 
     folder = cached_folder("sources", f"checkout-{commit}", fill)
-    return Source(project, _whole(folder), commit, described=(folder / "described").read_text(encoding="utf-8"))
+    return Source(project, cached_tree(folder), commit, described=(folder / "described").read_text(encoding="utf-8"))
 
 
-def _whole(folder: Path) -> Tree:
+def cached_tree(folder: Path) -> Tree:
     return Tree(folder / "tree", tuple(all_files(folder / "tree")))

@@ -14,6 +14,7 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.compat.versions import python_abi
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.host import process
@@ -32,12 +33,14 @@ class Label:
     """Like cu124.torch2.6.0."""
     cuda: str
     torch: str
+    """The release that it was built against."""
+    serves: TorchVersions
     python: str
     number: int
     provenance: Mapping[str, object]
 
 
-def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log, cache: Path | None = None) -> Path:
+def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log) -> Path:
     name, own, _, own_tags = parse_wheel_filename(raw.name)
     local = label.text + (f".{own.local}" if own.local and own.local != label.text else "")
     version = Version(f"{own.public}+{local}")
@@ -57,7 +60,7 @@ def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log, cache: 
                 old.rename(wheel.root / (stem + suffix))
         pythons, abis = (".".join(sorted({getattr(tag, part) for tag in tags})) for part in ("interpreter", "abi"))
         file_name = "-".join([stem, *build, pythons, abis, f"{tags[0].platform}.whl"])
-        return Wheel(file_name, wheel.root).pack(folder, cache)
+        return Wheel(file_name, wheel.root).pack(folder)
 
 
 def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]:
@@ -71,8 +74,8 @@ def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]
 
 
 def _requires(wheel: Wheel, label: Label, log: process.Log) -> list[str]:
-    """Exactly this torch, since its C++ ABI has broken between patches; with no label, since PyPI's torch has none."""
-    kept = [f"torch=={label.torch}"]
+    """The torch that the binaries serve takes the place of whatever the project asked for."""
+    kept = [label.serves.requirement]
     for text in wheel.headers("METADATA").get_all("Requires-Dist", []):
         try:
             requirement = Requirement(text)

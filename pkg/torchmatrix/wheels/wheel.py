@@ -20,7 +20,6 @@ from torchmatrix.files.archive import unpack
 from torchmatrix.files.atomic import file_sha256
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.wheels.binary import Binary, read_binary
-from torchmatrix.wheels.deflated import add_deflated
 
 _FIX = "Name a .whl file as it was built or downloaded."
 
@@ -61,7 +60,7 @@ class Wheel:
             rows[path] = (f"sha256={digest.decode()}", str((self.root / path).stat().st_size))
         return rows | {f"{self.dist_info.name}/RECORD": ("", "")}
 
-    def pack(self, folder: Path, cache: Path | None = None) -> Path:
+    def pack(self, folder: Path) -> Path:
         """With a new RECORD. The bytes depend on nothing but the files' names, contents and executable bits."""
         record = io.StringIO()
         rows = dict(sorted(self.record_rows().items(), key=lambda row: (".dist-info/" in row[0], row[0])))
@@ -71,7 +70,7 @@ class Wheel:
             for path in rows:
                 member = zipfile.ZipInfo(path, (1980, 1, 2, 0, 0, 0))
                 member.external_attr = (0o100755 if (self.root / path).stat().st_mode & 0o100 else 0o100644) << 16
-                add_deflated(archive, member, (self.root / path).read_bytes(), cache)
+                archive.writestr(member, (self.root / path).read_bytes(), zipfile.ZIP_DEFLATED)
         return folder / self.file_name
 
 

@@ -6,6 +6,7 @@ from support.dists import add_wheel
 from support.projects import wheel_of
 from support.tool import torchmatrix
 from support.user_pythons import UserPython, new_venv
+from torchmatrix.inside.shared.probing import BinaryNeeds, LinkageRequest
 from torchmatrix.interpreter.probe import ask
 
 TRAP = {"saxpy/__init__.py": "import os\nos.abort()\n"}
@@ -88,11 +89,6 @@ def test_a_build_is_for_the_gpus_here_and_keeps_the_paths_that_torch_needs(pytho
 
 def test_the_loader_is_asked_for_each_symbol_under_its_version(pythons):
     versions = {"__exp_finite": "GLIBC_2.15", "_Znwm": "GLIBCXX_3.4", "_ZdlPv": "GLIBCXX_3.4.99"}
-    binary = {
-        "path": "a.so",
-        "needed": ["libm.so.6", "libstdc++.so.6"],
-        "undefined": [*versions],
-        "versioned": versions,
-    }
-    report = ask(pythons["2.6.0"], "linkage", {"binaries": [binary]})["binaries"]["a.so"]
-    assert (report["missing_symbols"], report["missing_versions"]) == ({}, ["GLIBCXX_3.4.99"])
+    binary = BinaryNeeds("a.so", True, ["libm.so.6", "libstdc++.so.6"], [*versions], versions)
+    report = ask(pythons["2.6.0"], LinkageRequest([binary])).binaries["a.so"]
+    assert (report.missing_symbols, report.missing_versions) == ({}, ["GLIBCXX_3.4.99"])

@@ -105,7 +105,7 @@ def test_errors_name_the_cause_and_never_the_token(built_once, github, tmp_path,
 @pytest.mark.parametrize("limit", [2, pytest.param(60, marks=pytest.mark.long)])
 def test_an_upload_may_take_longer_than_the_limit_on_silence(github, file, monkeypatch, limit):
     if limit != 60:
-        monkeypatch.setattr("torchmatrix.download.PATIENCE", limit)
+        monkeypatch.setattr("torchmatrix.host.download.PATIENCE", limit)
     github.seconds_per_mebibyte = limit / 48
     file.write_bytes(bytes(64 << 20))
     monkeypatch.setattr("torchmatrix.index.github._ATTEMPTS", 1)

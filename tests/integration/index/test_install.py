@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -184,6 +185,20 @@ def test_the_switches_that_a_script_reads_are_set_unless_they_are_named(user, pr
     )
     ran = torchmatrix("install", "--from", project, "--python", user.python, "--arch", "8.6", *flags, code=1)
     assert f"given {given}" in ran.err and ("seems to need" in ran.err) == (not flags)
+
+
+def test_a_matrixs_build_keys_are_options(user, project):
+    script = """
+        import os, six, subprocess
+        gcc = subprocess.check_output([os.environ["CXX"], "-dumpversion"], text=True).partition(".")[0]
+        raise RuntimeError(f"six {six.__version__}, gcc {gcc}, FORCE_CUDA {os.environ.get('FORCE_CUDA')}")
+    """
+    (project / "setup.py").write_text(textwrap.dedent(script))
+    install = ["install", "--from", project, "--python", user.python, "--arch", "8.6"]
+    ran = torchmatrix(*install, "--requires", "six==1.15.0", "--gcc", "12", "--no-mend", "gpu", code=1)
+    assert "six 1.15.0, gcc 12, FORCE_CUDA None" in ran.err
+    assert "--gcc: CUDA 12.4 with torch 2.6.0 does not take gcc 15" in torchmatrix(*install, "--gcc", "15", code=2).err
+    assert "Did you mean archs?" in torchmatrix(*install, "--no-mend", "arch", code=2).err
 
 
 def test_every_project_is_installed_and_each_before_the_next_is_built(user, project, tmp_path):

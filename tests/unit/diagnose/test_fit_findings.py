@@ -11,6 +11,7 @@ from support.user_pythons import new_venv, tiny_wheel
 from torchmatrix.diagnose.fit import fit_findings
 from torchmatrix.errors import BadInput
 from torchmatrix.inside.shared.fatbin import Entry
+from torchmatrix.inside.shared.probing import LoadReport
 from torchmatrix.interpreter.extension import Extension, installed_extension
 from torchmatrix.interpreter.probe import probe_interpreter
 from torchmatrix.wheels.binary import Binary
@@ -34,8 +35,9 @@ def binary(path="ext/_C.so", targets=("sm_86",), versions=()):
 
 def verdicts(*binaries, metadata="", tag="cp311-cp311-linux_x86_64", **report):
     extension = Extension("ext", binaries or [binary()], message_from_string(metadata), parse_tag(tag))
-    fine = {"missing_libraries": [], "missing_symbols": {}, "missing_versions": [], "lacks_driver": False}
-    return [f"{f.severity} {f.cause}" for f in fit_findings(extension, machine("8.6"), {"ext/_C.so": fine | report})]
+    return [
+        f"{f.severity} {f.cause}" for f in fit_findings(extension, machine("8.6"), {"ext/_C.so": LoadReport(**report)})
+    ]
 
 
 def test_what_fits_has_no_findings():

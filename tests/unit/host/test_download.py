@@ -59,7 +59,7 @@ def test_the_proxy_is_used_with_its_login_except_where_no_proxy_says(tmp_path, m
 
 def test_a_silent_index_is_reported_while_it_is_awaited_and_then_given_up(monkeypatch, caplog):
     monkeypatch.setattr("torchmatrix.index.remote._PATIENCE", 0.3)
-    monkeypatch.setattr("torchmatrix.waiting._FIRST_SECONDS", 0.05)
+    monkeypatch.setattr("torchmatrix.host.waiting._FIRST_SECONDS", 0.05)
     with answering(None, None, None) as server, pytest.raises(MachineLacks, match=r"was silent for 0\.3 s"):
         RemoteIndex.at(server.url).wheels(Requirement("ext"))
     assert "waiting for 'manifest.json', of which nothing has arrived" in caplog.text

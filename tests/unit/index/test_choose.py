@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from support.records import machine, published
 from torchmatrix.index.choose import choose
-from torchmatrix.pipeline.installing.run import NoneFits
+from torchmatrix.pipeline.installing.from_index import NoneFits
 
 PY312 = {"python": "3.12", "abi": "cpython-312-x86_64-linux-gnu"}
 

@@ -34,6 +34,7 @@ ON_THE_INDEX = [
     ("modern", "1", "numpy>=2"),
     ("einops", "0.8"),
     ("setuptools", "70"),
+    ("pip", "25"),
     ("wheel", "1"),
     ("packaging", "1"),
 ]
@@ -153,7 +154,7 @@ def test_build_tools_go_beside_the_environment(user):
         probe_interpreter(user.python), ["vision", "numpy>=2", "oldest-supported-numpy"], for_wheel=True
     )
     names = sorted(path.stem for path in folder.glob("*.dist-info"))
-    assert names == ["packaging-1", "setuptools-70", "vision-0.21", "wheel-1"] and user.files() == before
+    assert names == ["packaging-1", "pip-25", "setuptools-70", "vision-0.21", "wheel-1"] and user.files() == before
     assert build_tools(probe_interpreter(user.python), [], for_wheel=False) is None
 
 

@@ -4,6 +4,7 @@ from support.tool import REPOSITORY
 from torchmatrix.compat import facts
 from torchmatrix.errors import BadInput
 from torchmatrix.matrix.matrix import read_matrix
+from torchmatrix.matrix.selectors import Selection
 
 
 def entries(*lines, top=""):
@@ -27,13 +28,13 @@ def test_the_shipped_matrix_keeps_these_archs():
         ("13.2", "2.15.0", 5),
     ]
     assert all(each.code.ptx == each.code.sass[-1:] and each.image.serves for each in matrix.combinations)
-    assert [each.id for each in matrix.select([])] == ["cu124-torch2.6.0-py311"]
+    assert [each.id for each in matrix.select(Selection())] == ["cu124-torch2.6.0-py311"]
 
 
 def test_lists_multiply_and_exclude_can_take_out_an_impossible_cell(read):
     matrix = read(entries("cuda: [11.8, 12.4], torch: [2.6.0, 2.7.1]", top="exclude: cu124-torch2.7*"))
     ids = ["cu118-torch2.6.0-py311", "cu118-torch2.7.1-py311", "cu124-torch2.6.0-py311"]
-    assert [each.id for each in matrix.select([])] == ids
+    assert [each.id for each in matrix.select(Selection())] == ids
 
 
 def test_a_series_is_its_newest_patch_and_warns_until_the_lock_has_it(read):

@@ -13,7 +13,7 @@ A, B, C = map(key_of, "abc")
 
 
 @pytest.fixture
-def shelf(tmp_path, monkeypatch):
+def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHMATRIX_CACHE", str(tmp_path / "cache"))
     return PackageCache("12.4", "../My_Package")
 
@@ -28,11 +28,11 @@ def archive(members):
     return io.BytesIO(file.getvalue())
 
 
-def stock(shelf, *keys):
+def stock(cache, *keys):
     """Oldest first. Returns the size of one."""
     for age, key in enumerate(keys):
-        size = (shelf.folder / key).write_bytes(encode(key, {}))
-        os.utime(shelf.folder / key, (age, age))
+        size = (cache.folder / key).write_bytes(encode(key, {}))
+        os.utime(cache.folder / key, (age, age))
     return size
 
 
@@ -45,24 +45,24 @@ def test_an_entry_comes_back_whole_or_not_at_all(entry, data):
     assert decode(A, stored[:place] + bytes([stored[place] ^ 1]) + stored[place + 1 :]) is None
 
 
-def test_only_sound_entries_are_taken_from_an_archive(shelf, tmp_path):
+def test_only_sound_entries_are_taken_from_an_archive(cache, tmp_path):
     members = {f"./{A}": encode(A, {}), B: encode(A, {}), f"../{C}": encode(C, {}), "notes": b"text"}
-    assert shelf.take(archive(members), replace=True) == {A}
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [shelf.folder / A]
-    assert shelf.folder.parent == tmp_path / "cache/compiled/v1"
-    assert shelf.take(io.BytesIO(b"no archive"), replace=True) == set()
+    assert cache.take(archive(members), replace=True) == {A}
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [cache.folder / A]
+    assert cache.folder.parent == tmp_path / "cache/compiled/v1"
+    assert cache.take(io.BytesIO(b"no archive"), replace=True) == set()
 
 
-def test_a_full_shelf_loses_what_was_used_longest_ago(shelf):
-    size = stock(shelf, A, B, C)
-    shelf.take(archive({f"{A}.used": b""}), replace=True)
-    trim(shelf_bytes=2 * size)
-    assert set(os.listdir(shelf.folder)) == {A, C}
+def test_a_full_cache_loses_what_was_used_longest_ago(cache):
+    size = stock(cache, A, B, C)
+    cache.take(archive({f"{A}.used": b""}), replace=True)
+    trim(package_bytes=2 * size)
+    assert set(os.listdir(cache.folder)) == {A, C}
 
 
-def test_all_shelves_share_one_limit(shelf):
+def test_all_packages_share_one_limit(cache):
     other = PackageCache("13.0", "other")
-    size = stock(shelf, A, B)
+    size = stock(cache, A, B)
     stock(other, B, A, C)
     trim(all_bytes=size)
-    assert (os.listdir(shelf.folder), os.listdir(other.folder)) == ([], [C])
+    assert (os.listdir(cache.folder), os.listdir(other.folder)) == ([], [C])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchmatrix.compat.arch import Arch, GpuCode
-from torchmatrix.pipeline.testing.evidence import code_taken
+from torchmatrix.compat.running import serving_code
 from torchmatrix.records.evidence import Gpu, Run, has_failed, levels
 
 WHEEL = SimpleNamespace(sha256="a" * 64, sass=["sm_75", "sm_90"])
@@ -54,7 +54,7 @@ ARCHS = st.sampled_from([Arch.parse(name) for name in ["52", "61", "75", "80", "
 @given(st.lists(ARCHS), st.lists(ARCHS), ARCHS.filter(lambda arch: not arch.suffix))
 def test_a_gpu_takes_the_nearest_machine_code_and_ptx_only_for_lack_of_any(sass, ptx, gpu):
     code = GpuCode.of(sass, ptx)
-    taken = code_taken(code, gpu)
+    taken = serving_code(code, gpu)
     assert (taken is not None) == code.runs_on(gpu)
     if native := [arch for arch in sass if arch.sass_runs_on(gpu)]:
         assert taken == (max(native), "native")

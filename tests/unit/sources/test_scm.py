@@ -8,7 +8,9 @@ import pytest
 
 from support.repositories import commit, git, write_files
 from torchmatrix.matrix.project import read_project
-from torchmatrix.sources.source import open_source, patched
+from torchmatrix.sources.patches import patch_edits
+from torchmatrix.sources.source import open_source
+from torchmatrix.sources.stage import edited
 
 SETUP = "from setuptools import setup\nsetup(name='ops', use_scm_version={}, setup_requires=['setuptools_scm'])\n"
 PYPROJECT = "[build-system]\nrequires = ['setuptools-scm']\n[tool.setuptools_scm]\n"
@@ -57,7 +59,10 @@ def test_the_projects_options_hold_in_a_subdirectory_and_under_a_patch(tmp_path,
     commit(project)
     assert scm_of(project, "ops").version == "1.2.0.post1"
     (patch := tmp_path / "new.patch").write_text("--- /dev/null\n+++ b/new.h\n@@ -0,0 +1 @@\n+new\n")
-    assert patched(open_source(read_project("."), project), [patch]).package("ops").scm.version == "1.2.0.post1"
+    assert (
+        edited(open_source(read_project("."), project), patch_edits([patch])).package("ops").scm.version
+        == "1.2.0.post1"
+    )
 
 
 def test_no_version_file_is_written_into_the_users_tree(tmp_path):

@@ -8,7 +8,9 @@ from support.repositories import commit, git, write_files
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
 from torchmatrix.matrix.project import read_project
 from torchmatrix.sources.git import git_program
-from torchmatrix.sources.source import open_source, patched
+from torchmatrix.sources.patches import patch_edits
+from torchmatrix.sources.source import open_source
+from torchmatrix.sources.stage import edited
 
 SOURCES = {"setup.py": "", ".gitignore": "*.log\n!keep.log\n/data/\n\\\n", "keep.log": "", "src/kérnel a.cu": "one\n"}
 LEFTOVERS = [
@@ -76,7 +78,7 @@ def test_an_sdist_from_an_index_is_checked_against_its_hash_and_its_pin(folder, 
     page = tmp_path / "simple/my-ops/index.html"
     sdist = Path(shutil.make_archive(page.with_name("My_Ops-1.0"), "gztar", folder.parent, folder.name))
     digest = hashlib.sha256(sdist.read_bytes()).hexdigest()
-    monkeypatch.setattr("torchmatrix.network.pypi_mirror", (tmp_path / "simple").as_uri)
+    monkeypatch.setattr("torchmatrix.host.network.pypi_mirror", (tmp_path / "simple").as_uri)
     page.write_text(f'<a href="{sdist.name}#sha256={"0" * 64}">')
     with pytest.raises(CheckFailed, match="does not have the hash"):
         opened("pypi:My.Ops==1.0")
@@ -151,12 +153,17 @@ def test_patches_apply_in_order_to_a_copy(folder, tmp_path):
         "--- /dev/null\n+++ src/new.h\n@@ -0,0 +1 @@\n+n\n",
     ]
     names = {f"{index}.patch": text for index, text in enumerate(texts)}
-    source = patched(opened(folder), [write_files(tmp_path, names) / name for name in names])
+    source = edited(opened(folder), patch_edits([write_files(tmp_path, names) / name for name in names]))
     assert (text_of(source), text_of(source, "src/new.h"), text_of(opened(folder))) == ("three\n", "n\n", "one\n")
+    assert [(change.name, change.files) for change in source.changes] == [
+        ("0.patch", ("src/kérnel a.cu",)),
+        ("1.patch", ("src/kérnel a.cu",)),
+        ("2.patch", ("src/new.h",)),
+    ]
 
 
 @pytest.mark.parametrize("text", [change("two", "three"), "", "--- /dev/null\n+++ b/../../out\n@@ -0,0 +1 @@\n+x\n"])
 def test_a_patch_that_does_not_fit_or_leaves_the_project_is_named(folder, tmp_path, text):
     with pytest.raises(BadInput, match=r"bad\.patch: the patch does not apply"):
-        patched(opened(folder), [write_files(tmp_path, {"bad.patch": text}) / "bad.patch"])
+        edited(opened(folder), patch_edits([write_files(tmp_path, {"bad.patch": text}) / "bad.patch"]))
     assert not list(tmp_path.rglob("out"))

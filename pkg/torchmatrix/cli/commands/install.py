@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from torchmatrix.cli import options
+from torchmatrix.cli.build_flags import BuildFlags
 from torchmatrix.cli.output import error_fields, note, print_error, print_json, warn
 from torchmatrix.errors import BadInput
 
@@ -14,13 +15,12 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
     from torchmatrix.interpreter.plan import Plan
-    from torchmatrix.matrix.project import Project
-    from torchmatrix.matrix.settings import BuildSettings
 
 _USAGE = "Write `install NAME --index URL`, or `install --from PROJECT`."
 
 
 def install(
+    build: BuildFlags,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A package of the index, or NAME==1.2.")] = None,
     index: Annotated[str | None, options.setting("--index", "An index that `publish` wrote.", metavar="URL")] = None,
     projects: Annotated[
@@ -32,20 +32,6 @@ def install(
     python: options.Python = None,
     no_deps: Annotated[bool, typer.Option("--no-deps", help="Install none of its dependencies.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and change nothing.")] = False,
-    subdirectories: Annotated[
-        list[str] | None, typer.Option("--subdirectory", metavar="DIR", help="Where in the project a package is.")
-    ] = None,
-    archs: options.Archs = None,
-    variables: Annotated[
-        list[str] | None, typer.Option("--env", metavar="NAME=VALUE", help="A variable for the build.")
-    ] = None,
-    setup_args: Annotated[
-        list[str] | None, typer.Option("--setup-arg", metavar="OPTION", help="One of setup.py's own, like --cuda_ext.")
-    ] = None,
-    patches: Annotated[
-        list[str] | None, typer.Option("--patch", metavar="FILE", help="Apply this to a copy of the sources.")
-    ] = None,
-    plain: options.Plain = False,
     jobs: options.Jobs = None,
     timeout: options.Timeout = options.TIMEOUT,
     verbose: options.Verbose = False,
@@ -55,15 +41,14 @@ def install(
     from torchmatrix.cli.progress import show_progress
     from torchmatrix.index.remote import RemoteIndex
     from torchmatrix.interpreter.probe import find_python, probe_interpreter
-    from torchmatrix.pipeline.installing.run import Installation, NoneFits
+    from torchmatrix.pipeline.installing.from_index import NoneFits
+    from torchmatrix.pipeline.installing.run import Installation
 
     if (name is None) == (not projects) or (name is not None and not index):
         raise BadInput("name either a package and its index, or a project", _USAGE)
-    if name is not None and (subdirectories or archs or variables or setup_args or patches or plain):
-        raise BadInput("--subdirectory, --arch, --env, --setup-arg, --patch and --plain are for building", _USAGE)
-    if projects and len(set(projects)) > 1 and (subdirectories or setup_args or patches):
-        cause = "--subdirectory, --setup-arg and --patch belong to one project, and --from names several"
-        raise BadInput(cause, "Run the command once for each project.")
+    if name is not None and build != BuildFlags():
+        raise BadInput("--subdirectory, --arch, --env, --patch, --plain and their like are for building", _USAGE)
+    requests = build.requests(projects or [], jobs, timeout * 60)
     built: dict[str, object] = {}
     plans: list[Plan] = []
     with show_progress(verbose) as progress:
@@ -73,15 +58,12 @@ def install(
 
         if projects:
             from torchmatrix.compat.arch import names
-            from torchmatrix.pipeline.installing.from_source import Request, install_from
 
-            settings = _build_settings(variables or [], setup_args or [], patches or [])
-            folders, code = [Path(each).as_posix() for each in subdirectories or []], options.named_archs(archs)
             package_names: list[str] = []
             # Each is installed before the next is built, whose setup.py may import it.
-            for source in list(map(_project, dict.fromkeys(projects))):
-                request = Request(source, folders, code, settings, jobs, plain, timeout * 60)
-                combination, packages, plan = install_from(request, target := installation())
+            for request in requests:
+                made, plan = (target := installation()).from_source(request)
+                combination, packages = made.combination, made.packages
                 package_names += [package.name for package in packages]
                 built = {"id": combination.id, "archs": names(combination.code.sass), "packages": package_names}
                 if plan:
@@ -138,33 +120,3 @@ def _requirement(text: str) -> "Requirement":
     if wanted.url or wanted.marker:
         raise BadInput("it can have extras and versions, but no URL or marker", _USAGE, place="NAME")
     return wanted
-
-
-def _project(text: str) -> "Project":
-    from torchmatrix.matrix.project import read_project
-
-    try:
-        return read_project(text)
-    except ValueError as error:
-        raise BadInput(str(error), place="--from") from None
-
-
-def _build_settings(variables: list[str], setup_args: list[str], patches: list[str]) -> "BuildSettings":
-    from pydantic import ValidationError
-
-    from torchmatrix.matrix.settings import BuildSettings
-
-    if any("=" not in variable for variable in variables):
-        raise BadInput("a variable has no value", "Write NAME=VALUE.", place="--env")
-    env: dict[str, str] = {}
-    for name, _, value in (each.partition("=") for each in variables):
-        if env.get(name, value) != value:
-            warn(f"--env gives {name} more than one value; only the last counts")
-        env[name] = value
-    named = {"env": env, "setup_args": setup_args, "patches": patches}
-    try:
-        return BuildSettings.model_validate(named)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = {"env": "--env", "setup_args": "--setup-arg", "patches": "--patch"}[str(first["loc"][0])]
-        raise BadInput(first["msg"].removeprefix("Value error, "), place=place) from None

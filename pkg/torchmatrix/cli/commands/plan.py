@@ -3,21 +3,19 @@
 from typing import TYPE_CHECKING
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import open_selection, print_json, print_table
+from torchmatrix.cli.groups import Selected
+from torchmatrix.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
     from torchmatrix.matrix.combination import Combination
 
 
 def plan(
-    selectors: options.Selectors = None,
-    everything: options.All = False,
-    shard: options.Shard = None,
-    matrix_file: options.MatrixFile = options.MATRIX,
+    selected: Selected,
     as_json: options.Json = False,
 ) -> None:
     """Check the matrix and show its combinations, offline."""
-    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
+    matrix, chosen = selected.open()
     if as_json:
         print_json({"combinations": list(map(_fields, chosen)), "warnings": matrix.warnings_for(chosen)})
         return

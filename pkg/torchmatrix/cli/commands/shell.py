@@ -5,22 +5,18 @@ from typing import Annotated
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import open_selection
+from torchmatrix.cli.groups import EngineFlags, Selected
 from torchmatrix.errors import BadInput
 
 
 def shell(
     context: typer.Context,
+    engines: EngineFlags,
     selector: Annotated[str | None, typer.Argument(metavar="[SEL] [-- CMD...]", help="One combination.")] = None,
     python: options.Python = None,
     archs: options.Archs = None,
     plain: options.Plain = False,
     locked: options.Locked = False,
-    engine: options.Engine = options.EngineName.auto,
-    base_image: options.BaseImage = None,
-    pull: options.Pull = options.PullPolicy.missing,
-    setup_network: options.SetupNetwork = None,
-    image_cache: options.ImageCache = None,
     push_images: options.PushImages = False,
     verbose: options.Verbose = False,
     matrix_file: options.MatrixFile = options.MATRIX,
@@ -42,11 +38,10 @@ def shell(
         if python:
             ready = interpreter_shell(find_python(python), options.named_archs(archs), progress)
         else:
-            matrix, chosen = open_selection(matrix_file, [selector] if selector else [])
+            matrix, chosen = Selected([selector] if selector else [], matrix_file=matrix_file).open()
             if len(chosen) > 1:
                 fix = f"Name one: {', '.join(each.id for each in chosen[:12])}."
                 raise BadInput(f"a shell is for one combination, and {len(chosen)} are selected", fix)
-            engines = options.engine_options(engine, base_image, pull, setup_network, image_cache, push_images)
-            environments = Environments(engines, progress, locked=locked)
+            environments = Environments(engines.checked(push_images=push_images), progress, locked=locked)
             ready = combination_shell(open_project(matrix, for_shell=True), chosen[0], environments, progress)
     raise typer.Exit(ready.enter(context.obj, plain=plain))

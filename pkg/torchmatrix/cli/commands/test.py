@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import note, open_selection, print_json, print_table
+from torchmatrix.cli.groups import EngineFlags, Selected
+from torchmatrix.cli.output import note, print_json, print_table
 from torchmatrix.errors import BadInput
 
 if TYPE_CHECKING:
@@ -14,9 +15,8 @@ if TYPE_CHECKING:
 
 
 def test(
-    selectors: options.Selectors = None,
-    everything: options.All = False,
-    shard: options.Shard = None,
+    selected: Selected,
+    engines: EngineFlags,
     require_gpu: Annotated[
         bool, options.setting("--require-gpu", "Fail unless a test launches one of the wheel's kernels.")
     ] = False,
@@ -34,13 +34,7 @@ def test(
     out: options.Out = options.DIST,
     jobs: options.Jobs = None,
     timeout: options.Timeout = options.TIMEOUT,
-    engine: options.Engine = options.EngineName.auto,
-    base_image: options.BaseImage = None,
-    pull: options.Pull = options.PullPolicy.missing,
-    setup_network: options.SetupNetwork = None,
-    image_cache: options.ImageCache = None,
     verbose: options.Verbose = False,
-    matrix_file: options.MatrixFile = options.MATRIX,
     as_json: options.Json = False,
 ) -> None:
     """Install each built wheel clean, run the tests, and add the run to evidence.json."""
@@ -49,20 +43,22 @@ def test(
     from torchmatrix.pipeline.project import open_project
     from torchmatrix.pipeline.testing.bundle import import_results, write_bundle
     from torchmatrix.pipeline.testing.run import TestRun
+    from torchmatrix.pipeline.testing.testbed import Testbeds
+    from torchmatrix.pipeline.testing.trial import TestOptions
 
     if results_file:
-        if selectors or everything or shard or sanitize or all_archs or bundle:
+        if selected.is_narrowed or sanitize or all_archs or bundle:
             fix = "Leave out selectors, --all, --shard, --sanitize, --all-archs and --bundle."
             raise BadInput("the file says what was tested, and how", fix, place="--import")
         with show_progress(verbose) as progress:
             results = import_results(results_file, out, progress, require_gpu=require_gpu)
         _report(results, as_json)
-    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
-    engines = options.engine_options(engine, base_image, pull, setup_network, image_cache)
+    matrix, chosen = selected.open()
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:
-        environments = Environments(engines, progress, locked=locked)
-        run = TestRun(project, environments, progress, out, require_gpu, timeout * 60, sanitize, all_archs, jobs)
+        environments = Environments(engines.checked(), progress, locked=locked)
+        how = TestOptions(require_gpu, timeout * 60, sanitize, all_archs, jobs)
+        run = TestRun(project, Testbeds(environments, progress), progress, out, how)
         packed = write_bundle(run, chosen, bundle) if bundle else {}
         results = [] if bundle else run.test(chosen)
     if not bundle:

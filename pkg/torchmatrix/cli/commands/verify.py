@@ -6,13 +6,12 @@ from typing import Annotated
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import error_fields, open_selection, print_error, print_json, print_table
+from torchmatrix.cli.groups import EngineFlags, Selected
+from torchmatrix.cli.output import error_fields, print_error, print_json, print_table
 
 
 def verify(
-    selectors: options.Selectors = None,
-    everything: options.All = False,
-    shard: options.Shard = None,
+    selected: Selected,
     against_plain: Annotated[
         bool, typer.Option("--against-plain", help="Also build the stock way, and compare every kernel.")
     ] = False,
@@ -22,7 +21,6 @@ def verify(
     pull: options.Pull = options.PullPolicy.missing,
     setup_network: options.SetupNetwork = None,
     verbose: options.Verbose = False,
-    matrix_file: options.MatrixFile = options.MATRIX,
     as_json: options.Json = False,
 ) -> None:
     """Build each wheel again, with the engine and pins in its build.json and no cache, and compare the bytes."""
@@ -30,8 +28,8 @@ def verify(
     from torchmatrix.pipeline.building.verify import VerifyRun
     from torchmatrix.pipeline.project import open_project
 
-    matrix, chosen = open_selection(matrix_file, selectors, everything=everything, part=shard)
-    engines = options.engine_options(options.EngineName.auto, None, pull, setup_network)
+    matrix, chosen = selected.open()
+    engines = EngineFlags(pull=pull, setup_network=setup_network).checked()
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:
         results = VerifyRun(project, engines, progress, out, against_plain, jobs, timeout * 60).verify(chosen)

@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
+from torchmatrix.compat.removed import removed_apis
 from torchmatrix.diagnose.explain.pattern import FLAGS, Pattern
 
 # Where one line shows two causes, the earlier file wins, and within a file the earlier cause.
 _FILES = ("reading", "toolchain", "source", "loading", "gpu")
+_FORMS = {"header": "missing_header", "identifier": "undeclared", "module": "missing_module"}
 
 Patterns = tuple[Annotated[Pattern, PlainValidator(Pattern)], ...]
 Regex = Annotated[re.Pattern[str], PlainValidator(lambda text: re.compile(text, FLAGS | re.MULTILINE))]
@@ -37,6 +39,17 @@ class Sign(_Strict):
     min_arch: int | None = None
     values: dict[str, str] = Field(default_factory=dict)
     fix: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_removed_api(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """`removed` stands for the form, the name and the values of a row of the table of removed APIs."""
+        if "removed" not in data:
+            return data
+        row = removed_apis()[data["removed"]]
+        values = {"last_torch": row.last_torch, "port": row.port} | ({"api": row.api} if row.api else {})
+        named = {"form": _FORMS[row.kind], "name": row.name} if row.kind else {}
+        return {key: value for key, value in data.items() if key != "removed"} | named | {"values": values}
 
 
 class Cause(_Strict):

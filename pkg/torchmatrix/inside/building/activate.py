@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
 import site
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from ..compiler import cached, prune
 from ..compiler.cached.store import key_of
-from ..compiler.settings import Policy, Settings
+from ..compiler.settings import Settings
+from ..shared.building import Toolchain
 from ..shared.layout import LAUNCHER, Layout
+from ..shared.messages import write_message
 from ..shared.resources import usable_resources
 from .nvidia_libraries import link_nvidia_libraries
 
@@ -24,10 +24,12 @@ _HOST_TOOLS = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
 _HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=33554432"
 
 
-def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = False) -> dict[str, str]:
-    """`source` is the folder that a wheel is built from; a shell has none."""
-    layout, folder = Layout(**job["layout"]), Path(job["work"], "toolchain")
-    jobs = job["jobs"] if job["jobs_are_named"] else min(job["jobs"], usable_resources().jobs)
+def activate(
+    toolchain: Toolchain, folder: Path, cache: Path, *, source: str | None, keep_archs: bool = False
+) -> dict[str, str]:
+    """Fill `folder`, which then serves for as long as it is kept. A wheel is built from `source`; a shell has none."""
+    layout = toolchain.layout
+    jobs = toolchain.jobs if toolchain.jobs_are_named else min(toolchain.jobs, usable_resources().jobs)
     names = [[sys.base_prefix + "/include", "include"], [layout.compilers, "compilers"], [layout.cuda_home, "cuda"]]
     names += [[path, "site-packages"] for path in site.getsitepackages()]
     names += [
@@ -37,7 +39,7 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
     ]
     settings = Settings(
         layout=layout,
-        policy=Policy(**job["policy"]),
+        policy=toolchain.policy,
         folder=str(folder),
         jobs=jobs,
         for_wheel=source is not None,
@@ -46,11 +48,11 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
         gcc=int(version_of(layout, "g++").split(".")[0]),
         cuda=version_of(layout, "nvcc"),
         tools=_tools(layout),
-        cache=str(Path(job["work"], "compiled")),
+        cache=str(cache),
         keep_archs=keep_archs,
     )
     (folder / "bin").mkdir(parents=True)
-    (folder / "wrapper.json").write_text(json.dumps(asdict(settings)), encoding="utf-8")
+    write_message(str(folder / "wrapper.json"), settings)
     for name, tool in _HOST_TOOLS.items():
         _shim(folder / "bin" / name, tool, settings)
     _cuda_home(folder / "cuda", settings)
@@ -75,7 +77,7 @@ def activate(job: dict[str, Any], *, source: str | None, keep_archs: bool = Fals
         **dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs)),
     }
     variables.pop("FORCE_CUDA", None)
-    return {**variables, **job["variables"]}
+    return {**variables, **toolchain.variables}
 
 
 def version_of(layout: Layout, tool: str) -> str:
@@ -86,14 +88,24 @@ def version_of(layout: Layout, tool: str) -> str:
 def _tools(layout: Layout) -> str:
     """The same in every engine, which the programs' own bytes are not: they hold the folder that they are in."""
     versions = [_output(layout.tool(tool), "--version") for tool in ("g++", "as", "nvcc")]
-    return key_of(versions, *(file.read_bytes() for file in sorted(Path(LAUNCHER).parent.glob("fast/*.py"))))
+    return key_of(versions, *(file.read_bytes() for file in result_deciding_code()))
+
+
+def result_deciding_code() -> list[Path]:
+    """The modules that stand between a compiler's command and its cached result."""
+    return sorted(file for room in (cached, prune) for file in Path(room.__path__[0]).glob("*.py"))
+
+
+def write_stand_in(path: Path, module: str, request_file: str, *arguments: str, prologue: str = "") -> None:
+    """A program that is really a module of `inside`."""
+    words = [sys.executable, "-I", "-S", LAUNCHER, module, request_file, *arguments]
+    path.write_text(f'#!/bin/sh\n{prologue}exec {" ".join(map(shlex.quote, words))} "$@"\n', encoding="utf-8")
+    path.chmod(0o755)
 
 
 def _shim(path: Path, tool: str, settings: Settings) -> None:
-    words = [sys.executable, "-I", "-S", LAUNCHER, "wrapper.main", f"{settings.folder}/wrapper.json", tool]
     tuning = "" if settings.policy.plain else f'export GLIBC_TUNABLES="${{GLIBC_TUNABLES:-{_HUGE_PAGES}}}"\n'
-    path.write_text(f'#!/bin/sh\n{tuning}exec {" ".join(map(shlex.quote, words))} "$@"\n', encoding="utf-8")
-    path.chmod(0o755)
+    write_stand_in(path, "compiler.main", f"{settings.folder}/wrapper.json", tool, prologue=tuning)
 
 
 def _cuda_home(home: Path, settings: Settings) -> None:

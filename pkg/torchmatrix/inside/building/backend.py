@@ -12,35 +12,35 @@ import zipfile
 from pathlib import Path
 from typing import Any, Callable
 
-from ..compiler.ledger import Ledger
+from .attempt import Attempt, ledger_of
 from .layer import enter_layer, run_pip_apart
 from .setup_shims import keep_arch_list, keep_compilers, shim_gpu, shim_usual_toolkit
 
 
-def main(job: dict[str, Any]) -> int:
-    ledger, policy, package = Ledger(os.path.join(job["work"], "toolchain")), job["policy"], job["package"]
-    enter_layer(Path(job["work"], "layer"))
+def main(attempt: Attempt, work: str) -> int:
+    ledger, policy, package = ledger_of(work), attempt.toolchain.policy, attempt.package
+    enter_layer(Path(work, "layer"))
     _after_import("pip._internal.cli.main", run_pip_apart)
-    if "gpu" in policy["mend"]:
-        _after_import("torch", lambda torch: shim_gpu(torch, policy["targets"], ledger))
-    if "archs" in policy["mend"]:
+    if "gpu" in policy.mend:
+        _after_import("torch", lambda torch: shim_gpu(torch, policy.targets, ledger))
+    if "archs" in policy.mend:
         planned = os.environ["TORCH_CUDA_ARCH_LIST"]
         _after_import("torch.utils.cpp_extension", lambda module: keep_arch_list(module, planned, ledger))
-    if "cuda_path" in policy["mend"]:
+    if "cuda_path" in policy.mend:
         _after_import("torch.utils.cpp_extension", shim_usual_toolkit(ledger))
-    if "compiler" in policy["mend"]:
+    if "compiler" in policy.mend:
         keep_compilers(ledger)
     # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
     _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
-    if not policy["plain"]:
-        _leave_uncompressed(job["wheel_folder"])
+    if not policy.plain:
+        _leave_uncompressed(attempt.wheel_folder)
         # Importing torch makes a million objects and no garbage.
         gc.set_threshold(200_000)
-    sys.path[:0] = map(os.path.abspath, package["backend_path"])
+    sys.path[:0] = map(os.path.abspath, package.backend_path)
     sys.argv[1:] = []
-    module, _, attributes = package["backend"].partition(":")
+    module, _, attributes = package.backend.partition(":")
     backend: Any = functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
-    backend.build_wheel(job["wheel_folder"], _config_settings(job["setup_args"]))
+    backend.build_wheel(attempt.wheel_folder, _config_settings(attempt.setup_args))
     gc.freeze()
     return 0
 

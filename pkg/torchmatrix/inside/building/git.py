@@ -6,26 +6,26 @@ import os
 import re
 import shutil
 import sys
-from typing import Any, Sequence
+from typing import Sequence
 
-from ..compiler.ledger import Ledger
+from .attempt import Attempt, ledger_of
 
 _SHORT = 7
 
 
-def main(job: dict[str, Any], *arguments: str) -> int:
+def main(attempt: Attempt, work: str, *arguments: str) -> int:
     words, folder = list(arguments), os.getcwd()
     while len(words) > 1 and words[0] in ("-C", "-c"):
         folder = os.path.join(folder, words[1]) if words[0] == "-C" else folder
         del words[:2]
-    source = os.path.realpath(os.path.join(job["work"], "source"))
-    said = answer(words, job["package"]["history"], source) if _is_of_checkout(folder, source) else None
+    source = os.path.realpath(os.path.join(work, "source"))
+    said = answer(words, attempt.package.history or "", source) if _is_of_checkout(folder, source) else None
     if said is not None:
         note = f"the project ran `git {words[0]}`, and was answered for its checkout"
-        Ledger(os.path.join(job["work"], "toolchain")).adjust("git", note)
+        ledger_of(work).adjust("git", note)
         sys.stdout.write(said and said + "\n")
         return 0
-    real = shutil.which("git", path=job["system_path"])
+    real = shutil.which("git", path=attempt.system_path)
     if real:
         os.execv(real, [real, *arguments])
     print(f"fatal: torchmatrix's stand-in for git cannot answer `{' '.join(arguments)}`", file=sys.stderr)

@@ -10,7 +10,7 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
-from ..testing.clean_install import make_venv, site_packages
+from ..venvs import make_venv, site_packages
 
 
 def make_layer(folder: Path) -> Path:

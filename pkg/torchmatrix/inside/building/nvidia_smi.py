@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
+import re
 import sys
-from typing import Any
 
-from ..compiler.call.command import take_option
-from ..compiler.ledger import Ledger
-from ..shared.layout import Layout
 from .activate import version_of
+from .attempt import Attempt, ledger_of
 from .setup_shims import GPU_PRESENT, capability_note, reported_gpu
 
 
-def main(job: dict[str, Any], *arguments: str) -> int:
-    ledger, gpu = Ledger(os.path.join(job["work"], "toolchain")), reported_gpu(job["policy"]["targets"])
+def main(attempt: Attempt, work: str, *arguments: str) -> int:
+    ledger, gpu = ledger_of(work), reported_gpu(attempt.toolchain.policy.targets)
     known = {"compute_cap": f"{gpu.major}.{gpu.minor}", "name": gpu.name, "gpu_name": gpu.name, "index": "0"}
     known["count"] = "1"
-    fields = [field.strip() for value in take_option(arguments, ("--query-gpu",))[0] for field in value.split(",")]
+    asked = re.findall(r"--query-gpu[=\0]([^\0]*)", "\0".join(arguments))
+    fields = [field.strip() for value in asked for field in value.split(",")]
     if fields:
         if not any("noheader" in word for word in arguments):
             print(", ".join(fields))
@@ -25,7 +23,7 @@ def main(job: dict[str, Any], *arguments: str) -> int:
     elif arguments in (("-L",), ("--list-gpus",)):
         print(f"GPU 0: {gpu.name}")
     elif not arguments:
-        cuda = version_of(Layout(**job["layout"]), "nvcc").rpartition(".")[0]
+        cuda = version_of(attempt.toolchain.layout, "nvcc").rpartition(".")[0]
         print(f"| NVIDIA-SMI    CUDA Version: {cuda} |\n| 0  {gpu.name} |")
     else:
         print(f"nvidia-smi: torchmatrix's stand-in cannot answer `{' '.join(arguments)}`", file=sys.stderr)

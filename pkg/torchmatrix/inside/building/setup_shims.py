@@ -12,8 +12,9 @@ import types
 from typing import Any, Callable
 
 from ..compiler.ledger import Ledger
-from ..compiler.mend.archs import gencode_flags, number
+from ..compiler.mend.archs import gencode_flags
 from ..compiler.mend.repairs import CUDA_MOVED, relocate_cuda
+from ..shared.targets import number
 
 GPU_PRESENT = "the project asked whether there is a GPU, and was told that there is one"
 

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
-from ..compiler.ledger import Ledger
+from ..shared.building import ShellRequest
 from .activate import activate
+from .attempt import ledger_of
 from .layer import make_layer, with_layer
 from .watch import watch
 
 
-def main(job: dict[str, Any]) -> int:
-    variables = activate(job, source=None)
-    if job["layered"]:
-        variables = with_layer(variables, make_layer(Path(job["work"], "layer")))
+def main(request: ShellRequest, work: str) -> int:
+    variables = activate(request.toolchain, Path(work, "toolchain"), Path(work, "compiled"), source=None)
+    if request.layered:
+        variables = with_layer(variables, make_layer(Path(work, "layer")))
     elif sys.prefix != sys.base_prefix:
         variables["VIRTUAL_ENV"] = sys.prefix
     # A start-up file could put the user's own CUDA and conda back in front.
-    variables["PS1"] = rf"({job['name']}) \w \$ "
-    command = job["command"] or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
+    variables["PS1"] = rf"({request.prompt}) \w \$ "
+    command = request.command or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
     # The terminal sends these to the command too. Unlike SIG_IGN, a handler is not inherited.
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)
@@ -37,5 +36,5 @@ def main(job: dict[str, Any]) -> int:
         signal.signal(number, lambda received, _: process.send_signal(received))
     # An interactive shell takes the terminal, and this process still writes to it.
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    code = watch(process, Ledger(os.path.join(job["work"], "toolchain")), sys.stderr)
+    code = watch(process, ledger_of(work), sys.stderr)
     return code if code >= 0 else 128 - code

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Iterable
+from typing import Iterable
 
 from ..shared.fatbin import Entry, gpu_entries
+from ..shared.targets import in_order
 from .call.command import Command
 from .mend import archs
 from .settings import Settings
 
 
-def made_code(command: Command, targets: list[str], settings: Settings) -> dict[str, Any]:
-    """The `targets` that its output is to hold, and the hashes of the `entries` that it does hold."""
+def made_code(command: Command, targets: list[str], settings: Settings) -> tuple[list[str], list[str]]:
+    """The targets that its output is to hold, and the hashes of the GPU code that it does hold."""
     if not command.makes_gpu_code:
-        return {"targets": [], "entries": []}
+        return [], []
     entries = _entries(command.outputs)
     if command.phase == "link":
         copied = set(_entries(_static_inputs(command, settings)))
         entries = [entry for entry in entries if entry not in copied]
         if not command.sources or not any(entry.target.startswith("compute") for entry in entries):
             targets = archs.after_device_link(targets)
-    return {
-        "targets": targets or archs.in_order(entry.target for entry in entries),
-        "entries": [entry.sha256 for entry in entries],
-    }
+    return targets or in_order(entry.target for entry in entries), [entry.sha256 for entry in entries]
 
 
 def toolkit_code(command: Command, settings: Settings) -> list[str]:

@@ -2,36 +2,49 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
-from typing import Any
+from dataclasses import dataclass
+from typing import Container, TypeVar
+
+from ..shared.building import Mending
+from ..shared.messages import Message, read_message, write_message
+
+M = TypeVar("M", bound=Message)
+
+
+@dataclass(frozen=True)
+class ArchRequest(Message):
+    """The archs that one command asked for."""
+
+    asked: list[int]
+    overruled: bool
+    refusal: str
 
 
 class Ledger:
-    def __init__(self, folder: str) -> None:
-        self._folder = os.path.join(folder, "ledger")
+    def __init__(self, toolchain_folder: str) -> None:
+        self._folder = os.path.join(toolchain_folder, "ledger")
         os.makedirs(self._folder, exist_ok=True)
 
-    def add(self, kind: str, record: dict[str, Any]) -> None:
-        name = os.path.join(self._folder, f"{time.time_ns()}-{os.getpid()}.{kind}")
-        with open(name + ".partial", "w", encoding="utf-8") as file:
-            json.dump(record, file)
+    def add(self, record: Message) -> None:
+        name = os.path.join(self._folder, f"{time.time_ns()}-{os.getpid()}.{type(record).__name__}")
+        write_message(name + ".partial", record)
         os.rename(name + ".partial", name)
 
-    def read(self, kind: str, known: dict[str, dict[str, Any]] | None = None) -> dict[str, dict[str, Any]]:
-        """The records by name, oldest first, but for those already `known`."""
-        records = {}
-        for name in sorted(os.listdir(self._folder)):
-            if name.endswith("." + kind) and name not in (known or {}):
-                with open(os.path.join(self._folder, name), encoding="utf-8") as file:
-                    records[name] = json.load(file)
-        return records
+    def read(self, kind: type[M]) -> list[M]:
+        """Oldest first."""
+        return list(self.read_new(kind, ()).values())
+
+    def read_new(self, kind: type[M], known: Container[str]) -> dict[str, M]:
+        """By the name of its file, each record that is not yet `known`."""
+        names = (name for name in sorted(os.listdir(self._folder)) if name.endswith("." + kind.__name__))
+        return {name: read_message(os.path.join(self._folder, name)) for name in names if name not in known}
 
     def adjust(self, kind: str, note: str, file: str = "") -> None:
-        self.add("adjustment", {"kind": kind, "note": note, "file": file})
+        self.add(Mending(kind, note, file))
 
     def archs_differ_by_file(self) -> bool:
         """Whether archs were replaced although the project gives different files different ones."""
-        requests = self.read("archs").values()
-        return any(item["overruled"] for item in requests) and len({tuple(item["asked"]) for item in requests}) > 1
+        requests = self.read(ArchRequest)
+        return any(each.overruled for each in requests) and len({tuple(each.asked) for each in requests}) > 1

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import time
-from typing import Any
+from dataclasses import replace
 
+from ..shared.building import CompilerCall
 from .cached.execute import Outcome, execute
 from .call.command import Command
 from .gpu_code import made_code, toolkit_code
@@ -19,8 +20,7 @@ from .settings import Settings
 from .slots import Slots
 
 
-def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
-    settings = Settings.from_json(job)
+def main(settings: Settings, _folder: str, tool: str, *arguments: str) -> int:
     command = Command(tool, arguments).expanded()
     if command.phase == "other" or command.is_probe or os.environ.get("TORCHMATRIX_WRAPPED"):
         program = settings.layout.tool(tool)
@@ -45,21 +45,14 @@ def main(job: dict[str, Any], tool: str, *arguments: str) -> int:
         print(f"torchmatrix: nvcc was really given {' '.join(decision.flags)}", file=sys.stderr)
         sys.stderr.flush()
     sys.stderr.buffer.write(_from_the_top(outcome.messages, settings))
-    code = {"targets": decision.targets, "entries": []}
-    if outcome.code == 0 and settings.for_wheel:
-        code = made_code(command, decision.targets, settings)
-    record = {
-        "file": file,
-        "phase": "compile" if command.sources else "link",
-        "how": outcome.how,
-        "failed": outcome.code != 0,
-        "seconds": round(seconds, 2),
-        "cpu_seconds": round(sum(os.times()[:4]), 2),
-    }
-    ledger.add("compile", {**record, **code})
+    is_made = outcome.code == 0 and settings.for_wheel
+    targets, entries = made_code(command, decision.targets, settings) if is_made else (decision.targets, [])
+    phase, times = "compile" if command.sources else "link", (round(seconds, 2), round(sum(os.times()[:4]), 2))
+    call = CompilerCall(file, phase, outcome.how, outcome.code != 0, *times, targets, entries)
+    ledger.add(call)
     supplied = toolkit_code(command, settings) if settings.for_wheel else []
     if supplied:
-        ledger.add("compile", {**record, "seconds": 0, "cpu_seconds": 0, "targets": [], "entries": supplied})
+        ledger.add(replace(call, seconds=0, cpu_seconds=0, targets=[], entries=supplied))
     return outcome.code if outcome.code >= 0 else 128 - outcome.code
 
 

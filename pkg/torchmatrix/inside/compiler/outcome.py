@@ -15,7 +15,7 @@ class Outcome:
     messages: bytes
     """What the compiler wrote to standard error."""
     how: str = "stock"
-    """Or `pruned`, `cached`, or `kernels cached` where only the host's part was compiled."""
+    """As in `CompilerCall`."""
 
     @property
     def lacked_memory(self) -> bool:

@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
+from ..shared.building import Policy
 from ..shared.layout import Layout
+from ..shared.messages import Message
 
 
 @dataclass(frozen=True)
-class Policy:
-    """The part that the host decides."""
-
-    targets: list[str]
-    """The planned code, like sm_86 and compute_86."""
-    archs_are_named: bool
-    cxx_min: int | None
-    mend: list[str]
-    """The kinds of mending that are on."""
-    system_libraries: bool
-    """Whether the project needs headers and libraries that apt installed."""
-    plain: bool
-    """No speed-up and no cache."""
-
-
-@dataclass(frozen=True)
-class Settings:
+class Settings(Message):
     layout: Layout
     policy: Policy
     folder: str
@@ -48,7 +33,3 @@ class Settings:
     @property
     def toolchain_folders(self) -> list[str]:
         return [folder + "/" for folder, name in self.path_names if name in ("compilers", "cuda")]
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Settings:
-        return cls(**{**data, "layout": Layout(**data["layout"]), "policy": Policy(**data["policy"])})

@@ -5,19 +5,20 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import traceback
-from typing import Any
+
+from ..shared.probing import ImportRequest, ImportResult
 
 
-def main(job: dict[str, Any]) -> dict[str, Any]:
+def main(request: ImportRequest, work: str) -> ImportResult:
     """A failure's traceback is printed."""
-    for module in job.get("import", []):
+    for module in [] if request.find_only else request.modules:
         try:
             importlib.import_module("torch")
             importlib.import_module(module)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            return {"failed": module, "error": f"{type(error).__name__}: {error}"}
-    return {"places": {module: _places(module) for module in job["find"]}}
+            return ImportResult(failed=module, error=f"{type(error).__name__}: {error}")
+    return ImportResult({module: _places(module) for module in request.modules})
 
 
 def _places(module: str) -> list[str]:

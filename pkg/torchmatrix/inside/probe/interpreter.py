@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import importlib
 import os
@@ -12,41 +11,40 @@ import sys
 import sysconfig
 from typing import Any
 
-_MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+from ..shared.probing import GpuRequest, ProbeRequest, ProbeResult, PythonFacts, TorchFacts
+from . import gpus
 
 
-def main(job: dict[str, Any]) -> dict[str, Any]:
+def main(request: ProbeRequest, work: str) -> ProbeResult:
+    # These two come first, so that `library_path` sees what they load.
+    torch = torch_facts() if request.with_torch else TorchFacts()
+    machine = gpus.main(GpuRequest(), work)
     paths = sysconfig.get_paths()
-    return {
-        "executable": sys.executable,
-        "python": "{}.{}".format(*sys.version_info),
-        "abi": sysconfig.get_config_var("SOABI"),
-        "glibc": _glibc(),
-        "sites": [path for path in [*site.getsitepackages(), site.getusersitepackages()] if path in sys.path],
-        "has_headers": os.path.exists(os.path.join(paths["include"], "Python.h")),
-        "path": [path for path in sys.path if os.path.isabs(path)],
-        "markers": _markers(),
-        "is_managed": sys.prefix == sys.base_prefix
-        and os.path.exists(os.path.join(paths["stdlib"], "EXTERNALLY-MANAGED")),
-        "target": paths["platlib"],
-        "user_base": site.getuserbase() if site.ENABLE_USER_SITE else None,
-        **({} if job.get("without_torch") else {**torch_facts(), "torch_site": _torch_site()}),
-        **gpu_facts(),
-        "library_path": _used_library_path(),
-    }
+    python = PythonFacts(
+        executable=sys.executable,
+        python="{}.{}".format(*sys.version_info),
+        abi=sysconfig.get_config_var("SOABI"),
+        glibc=_glibc(),
+        sites=[path for path in [*site.getsitepackages(), site.getusersitepackages()] if path in sys.path],
+        has_headers=os.path.exists(os.path.join(paths["include"], "Python.h")),
+        path=[path for path in sys.path if os.path.isabs(path)],
+        library_path=_used_library_path(),
+        markers=_markers(),
+        target=paths["platlib"],
+        is_managed=sys.prefix == sys.base_prefix and os.path.exists(f"{paths['stdlib']}/EXTERNALLY-MANAGED"),
+        user_base=site.getuserbase() if site.ENABLE_USER_SITE else None,
+    )
+    return ProbeResult(python, torch, machine)
 
 
-def torch_facts() -> dict[str, Any]:
+def torch_facts() -> TorchFacts:
     try:
         torch = _import_quickly("torch")
-        return {
-            "torch": str(torch.__version__),
-            "cuda": torch.version.cuda,
-            "cxx11_abi": bool(torch._C._GLIBCXX_USE_CXX11_ABI),
-        }
+        folder = os.path.dirname(os.path.dirname(torch.__file__))
+        return TorchFacts(str(torch.__version__), torch.version.cuda, bool(torch._C._GLIBCXX_USE_CXX11_ABI), folder)
     except Exception as error:
         absent = isinstance(error, ModuleNotFoundError) and error.name == "torch"
-        return {"torch_error": None if absent else f"{type(error).__name__}: {error}"}
+        return TorchFacts(error=None if absent else f"{type(error).__name__}: {error}")
 
 
 def _import_quickly(name: str) -> Any:
@@ -57,23 +55,6 @@ def _import_quickly(name: str) -> Any:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def gpu_facts() -> dict[str, Any]:
-    """From the driver itself, so that a torch which cannot use these GPUs does not hide them."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return {"gpus": []}
-    version = _number(driver.cuDriverGetVersion)
-    gpus = []
-    for index in range(_number(driver.cuDeviceGetCount) if driver.cuInit(0) == 0 else 0):
-        device, name = _number(driver.cuDeviceGet, index), ctypes.create_string_buffer(256)
-        driver.cuDeviceGetName(name, len(name), device)
-        major, minor = (_number(driver.cuDeviceGetAttribute, key, device) for key in (_MAJOR, _MINOR))
-        gpus.append({"name": name.value.decode(), "arch": f"sm_{major}{minor}"})
-    newest_cuda = f"{version // 1000}.{version % 1000 // 10}" if version else None
-    return {"gpus": gpus, "driver": _driver_release(), "driver_cuda": newest_cuda}
 
 
 def _glibc() -> str | None:
@@ -102,24 +83,3 @@ def _used_library_path() -> list[str]:
         return []
     named = filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     return [folder for folder in named if os.path.realpath(folder) in used]
-
-
-def _torch_site() -> str | None:
-    file = getattr(sys.modules.get("torch"), "__file__", None)
-    return os.path.dirname(os.path.dirname(file)) if file else None
-
-
-def _number(function: Any, *arguments: int) -> int:
-    answer = ctypes.c_int()
-    function(ctypes.byref(answer), *arguments)
-    return answer.value
-
-
-def _driver_release() -> str | None:
-    try:
-        nvml = ctypes.CDLL("libnvidia-ml.so.1")
-    except OSError:
-        return None
-    text = ctypes.create_string_buffer(80)
-    failed = nvml.nvmlInit_v2() or nvml.nvmlSystemGetDriverVersion(text, len(text))
-    return None if failed else text.value.decode()

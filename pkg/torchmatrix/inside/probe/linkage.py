@@ -1,6 +1,6 @@
 """Whether this interpreter's torch has the libraries and symbols that some binaries need.
 
-The loader itself is asked, by name, so the binaries need not be loaded. They are loaded too if the job has their wheel.
+The loader itself is asked, by name, so the binaries need not be loaded. They are loaded too if their wheel is given.
 """
 
 from __future__ import annotations
@@ -10,51 +10,50 @@ import glob
 import os
 import sys
 import zipfile
-from typing import Any
 
+from ..shared.probing import BinaryNeeds, LinkageRequest, LinkageResult, LoadReport
 from .interpreter import torch_facts
 
 _DRIVER_LIBRARIES = {"libcuda.so.1": "cu", "libnvidia-ml.so.1": "nvml"}
 """Each with the prefix of its symbols. A machine without a GPU has neither."""
 
 
-def main(job: dict[str, Any]) -> dict[str, Any]:
-    facts = torch_facts()
-    if "torch" not in facts:
-        return {**facts, "binaries": {}}
-    cuda_home = job.get("layout", {}).get("cuda_home")
-    reports = {binary["path"]: _check(binary, cuda_home) for binary in job["binaries"]}
-    if job.get("wheel"):
-        folder = os.path.join(job["work"], "unpacked")
-        with zipfile.ZipFile(os.path.join(job["work"], job["wheel"])) as wheel:
+def main(request: LinkageRequest, work: str) -> LinkageResult:
+    torch = torch_facts()
+    if torch.version is None:
+        return LinkageResult(torch, {})
+    reports = {binary.path: _check(binary, request.cuda_home) for binary in request.binaries}
+    if request.wheel:
+        folder = os.path.join(work, "unpacked")
+        with zipfile.ZipFile(os.path.join(work, request.wheel)) as wheel:
             wheel.extractall(folder)
-        for binary in job["binaries"]:
-            report = reports[binary["path"]]
-            if binary["is_library"] and not any(report.values()):
-                report["load_error"] = _load(os.path.join(folder, binary["path"])).replace(folder + "/", "")
-    return {**facts, "binaries": reports}
+        for binary in request.binaries:
+            if binary.is_library and reports[binary.path] == LoadReport():
+                error = _load(os.path.join(folder, binary.path)).replace(folder + "/", "")
+                reports[binary.path] = LoadReport(load_error=error)
+    return LinkageResult(torch, reports)
 
 
-def _check(binary: dict[str, Any], cuda_home: str | None) -> dict[str, Any]:
-    libraries = {name: _open(name, cuda_home, binary.get("folders", [])) for name in binary["needed"]}
+def _check(binary: BinaryNeeds, cuda_home: str | None) -> LoadReport:
+    libraries = {name: _open(name, cuda_home, binary.folders) for name in binary.libraries}
     absent = [name for name, library in libraries.items() if library is None]
     unchecked = tuple(_DRIVER_LIBRARIES[name] for name in absent if name in _DRIVER_LIBRARIES)
     scope = [ctypes.CDLL(None), *filter(None, libraries.values())]
     # glibc keeps some symbols, like those that -ffast-math once called, only under their old version.
-    versions = binary["versioned"]
+    versions = binary.versions
     by_version = {symbol for symbol, version in versions.items() if _has_version(scope, symbol, version)}
     missing = [
         symbol
-        for symbol in binary["undefined"]
+        for symbol in binary.symbols
         if not (symbol.startswith(unchecked) or symbol in by_version or any(_has(library, symbol) for library in scope))
     ]
     unmet = {version for symbol, version in versions.items() if symbol not in by_version}
-    return {
-        "missing_libraries": [name for name in absent if name not in _DRIVER_LIBRARIES],
-        "missing_symbols": {symbol: _demangle(symbol) for symbol in missing},
-        "missing_versions": sorted(version for version in unmet if version.startswith(("GLIBCXX_", "CXXABI_"))),
-        "lacks_driver": bool(unchecked),
-    }
+    return LoadReport(
+        missing_libraries=[name for name in absent if name not in _DRIVER_LIBRARIES],
+        missing_symbols={symbol: _demangle(symbol) for symbol in missing},
+        missing_versions=sorted(version for version in unmet if version.startswith(("GLIBCXX_", "CXXABI_"))),
+        lacks_driver=bool(unchecked),
+    )
 
 
 def _open(soname: str, cuda_home: str | None, own_folders: list[str]) -> ctypes.CDLL | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from .messages import Message
+
 TRIPLE = "x86_64-conda-linux-gnu"
-LAUNCHER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "launch.py")
+LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "launch.py")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Message):
     python: str
     compilers: str
     libstdcxx: str

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from .probing import GpuFacts
 
 
-def why_not_ptx(arch: str, cuda: str, machine: dict[str, Any]) -> str | None:
-    """`machine` is what the probe found, and has a GPU."""
-    gpu, driver = machine["gpus"][0]["arch"], machine["driver_cuda"]
+def why_not_ptx(arch: str, cuda: str, machine: GpuFacts) -> str | None:
+    if not machine.gpus:
+        return "no GPU"
+    gpu, driver = machine.gpus[0].arch, machine.driver_cuda
     if int(arch[3:]) > int(gpu[3:]):
         return f"{arch} is newer than this GPU ({gpu})"
     if driver and _numbers(driver) < _numbers(cuda):

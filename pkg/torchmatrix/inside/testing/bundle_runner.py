@@ -14,12 +14,16 @@ import threading
 import zipfile
 import zlib
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from ..shared import sanitizer
+from ..shared.messages import Request, ResultT, read_message, result_file, write_message
+from ..shared.probing import ProbeRequest, ProbeResult
 from ..shared.ptx_limits import why_not_ptx
+from ..shared.testing import Bundle, BundledCombination, BundledTrial, TrialRequest, TrialResult
 
 _FAILED, _BAD_INPUT, _LACKING, _INTERRUPTED = 1, 2, 3, 130
 _KEPT_LOG = 1 << 20
@@ -37,7 +41,7 @@ def main() -> int:
     try:
         with tempfile.TemporaryDirectory(prefix="torchmatrix-") as folder:
             work = _unpack(bundle, Path(folder))
-            manifest = json.loads((work / "bundle.json").read_text())
+            manifest = read_message(str(work / "bundle.json"))
             return _run_all(manifest, _options(bundle, manifest), work)
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -49,14 +53,14 @@ def main() -> int:
         return _LACKING
 
 
-def _options(bundle: Path, manifest: dict[str, Any]) -> argparse.Namespace:
-    ids = ", ".join(each["id"] for each in manifest["combinations"])
+def _options(bundle: Path, manifest: Bundle) -> argparse.Namespace:
+    ids = ", ".join(each.id for each in manifest.combinations)
     parser = argparse.ArgumentParser(f"python {bundle.name}", description=f"Test the wheels of {ids} on this machine.")
     add = parser.add_argument
     add("--out", type=Path, metavar="FILE", default=Path(f"{bundle.stem}.results.json"), help="add the results to this")
-    add("--require-gpu", action="store_true", default=manifest["require_gpu"], help="fail unless a kernel is launched")
-    add("--sanitize", action="store_true", default=manifest["sanitize"], help="run under compute-sanitizer")
-    add("--timeout", type=float, metavar="MINUTES", default=manifest["minutes"], help="the limit for one run")
+    add("--require-gpu", action="store_true", default=manifest.require_gpu, help="fail unless a kernel is launched")
+    add("--sanitize", action="store_true", default=manifest.sanitize, help="run under compute-sanitizer")
+    add("--timeout", type=float, metavar="MINUTES", default=manifest.minutes, help="the limit for one run")
     return parser.parse_args()
 
 
@@ -69,83 +73,85 @@ def _unpack(bundle: Path, work: Path) -> Path:
     return work
 
 
-def _run_all(manifest: dict[str, Any], options: argparse.Namespace, work: Path) -> int:
+def _run_all(manifest: Bundle, options: argparse.Namespace, work: Path) -> int:
     outcomes = _earlier_outcomes(options.out)
-    machine, _ = _step("probe", {}, work, None)
-    if machine is None:
+    probed, _ = _step(ProbeRequest(), work, None)
+    if probed is None:
         raise Stop(_LACKING, "this Python stopped while it imported torch", "Repair its torch, or use another.")
-    combinations = _fitting(manifest["combinations"], machine)
-    job = {"command": manifest["command"], "offline": True, "watch": bool(machine["gpus"])}
-    job["sanitizer"] = _checked_tools(options, machine)
+    combinations, machine = _fitting(manifest.combinations, probed), probed.machine
+    program = _checked_sanitizer(options, has_gpu=bool(machine.gpus))
     lines, code = [], 0
-    for combination in combinations:
-        for trial in combination["trials"]:
-            name = combination["id"] + (f" as {trial['variant']}" if trial["variant"] else "")
-            if trial["variant"] and (
-                not machine["gpus"] or why_not_ptx(trial["variant"], combination["cuda"], machine)
-            ):
-                reason = why_not_ptx(trial["variant"], combination["cuda"], machine) if machine["gpus"] else "no GPU"
-                lines.append(f"{name}: not run: {reason}")
-                continue
-            print(f"--- {name}", flush=True)
-            outcome = _run_trial(combination["id"], trial, job, machine, options, work)
-            outcomes.append(outcome)
-            _save(outcomes, options.out)
-            has_launched = all(outcome.get("launches") or [False])
-            remark = outcome.get("reason") or ("" if has_launched else "no kernel of the wheel was launched")
-            status = "failed" if options.require_gpu and not has_launched else outcome["status"]
-            lines.append(f"{name}: {status}" + (f"; {remark}" if remark else ""))
-            code = _FAILED if status == "failed" else code
+    for combination, trial in ((each, trial) for each in combinations for trial in each.trials):
+        name = combination.id + (f" as {trial.variant}" if trial.variant else "")
+        obstacle = trial.variant and why_not_ptx(trial.variant, combination.cuda, machine)
+        if obstacle:
+            lines.append(f"{name}: not run: {obstacle}")
+            continue
+        print(f"--- {name}", flush=True)
+        request = TrialRequest(trial.files, manifest.command, None, bool(machine.gpus), program)
+        result, log = _run_trial(request, work, options.timeout)
+        about = {"id": combination.id, "command": manifest.command, "log": log}
+        outcomes.append({**_outcome(trial, probed, options), **about, **asdict(result)})
+        _save(outcomes, options.out)
+        has_launched = all(result.launches or [False])
+        remark = result.reason or ("" if has_launched else "no kernel of the wheel was launched")
+        status = "failed" if options.require_gpu and not has_launched else result.status
+        lines.append(f"{name}: {status}" + (f"; {remark}" if remark else ""))
+        code = _FAILED if status == "failed" else code
     print("", *lines, f"Take {options.out} back into dist/, and name it to `torchmatrix test --import`.", sep="\n")
     return code
 
 
-def _run_trial(
-    name: str, trial: dict[str, Any], job: dict[str, Any], machine: dict[str, Any], options: Any, work: Path
-) -> dict[str, Any]:
-    answer, log = _step("runtests", {**job, "wheels": trial["files"]}, work, options.timeout and options.timeout * 60)
-    if answer is None:
+def _run_trial(request: TrialRequest, work: Path, minutes: float | None) -> tuple[TrialResult, str]:
+    try:
+        result, log = _step(request, work, minutes and minutes * 60)
+    except subprocess.TimeoutExpired as late:
+        return TrialResult("failed", "the tests were stopped at the time limit (--timeout)"), late.output
+    if result is None:
         raise Stop(_LACKING, "the tests could not be set up", "The lines above say why.")
+    return result, log
+
+
+def _outcome(trial: BundledTrial, probed: ProbeResult, options: argparse.Namespace) -> dict[str, object]:
+    """The fields of the host's `Outcome` that say where and how the tests ran."""
     return {
         "version": 1,
         "time": datetime.now(timezone.utc).isoformat(),
-        "id": name,
         "engine": "bundle",
-        "command": job["command"],
-        "variant": trial["variant"],
-        "wheels": trial["wheels"],
-        "gpus": machine["gpus"],
-        "driver": machine.get("driver"),
+        "variant": trial.variant,
+        "wheels": trial.wheels,
+        "gpus": list(map(asdict, probed.machine.gpus)),
+        "driver": probed.machine.driver,
         "sanitized": options.sanitize,
         "require_gpu": options.require_gpu,
-        **answer,
-        "log": log,
     }
 
 
-def _fitting(combinations: list[dict[str, Any]], machine: dict[str, Any]) -> list[dict[str, Any]]:
-    def described(facts: dict[str, Any]) -> str:
-        if not facts.get("torch"):
-            return f"Python {facts['python']} with no working torch ({facts.get('torch_error') or 'not installed'})"
-        torch, abi = facts["torch"].partition("+")[0], "new" if facts["cxx11_abi"] else "old"
-        return f"Python {facts['python']} with torch {torch} for CUDA {facts['cuda']} ({abi} C++ ABI)"
+def _fitting(combinations: list[BundledCombination], probed: ProbeResult) -> list[BundledCombination]:
+    def described(python: str, torch: str, cuda: str | None, cxx11_abi: bool | None) -> str:
+        return f"Python {python} with torch {torch} for CUDA {cuda} ({'new' if cxx11_abi else 'old'} C++ ABI)"
 
-    fitting = [each for each in combinations if described(each) == described(machine)]
+    python, torch = probed.python.python, probed.torch
+    if torch.version:
+        here = described(python, torch.version.partition("+")[0], torch.cuda, torch.cxx11_abi)
+    else:
+        here = f"Python {python} with no working torch ({torch.error or 'not installed'})"
+    wanted = [described(each.python, each.torch, each.cuda, each.cxx11_abi) for each in combinations]
+    fitting = [each for each, description in zip(combinations, wanted) if description == here]
     if not fitting:
-        wanted = ", or ".join(map(described, combinations))
-        raise Stop(_LACKING, f"this is {described(machine)}", f"Run the bundle under {wanted}.")
+        raise Stop(_LACKING, f"this is {here}", f"Run the bundle under {', or '.join(wanted)}.")
     listed = (name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder))
     stems = (name.rpartition(".")[0].partition("-")[0] for name in listed if name.endswith(("-info", ".egg")))
     installed = {re.sub(r"[_.]+", "-", stem).lower() for stem in stems}
-    missing = sorted({need for each in fitting for need in each["needs"]} - installed)
+    missing = sorted({need for each in fitting for need in each.needs} - installed)
     if missing:
         raise Stop(_LACKING, f"the tests need {', '.join(missing)}", f"Install that for {sys.executable}.")
     return fitting
 
 
-def _checked_tools(options: argparse.Namespace, machine: dict[str, Any]) -> str | None:
+def _checked_sanitizer(options: argparse.Namespace, *, has_gpu: bool) -> str | None:
     """The sanitizer, if it is wanted."""
-    if (options.require_gpu or options.sanitize) and not machine["gpus"]:
+    if (options.require_gpu or options.sanitize) and not has_gpu:
         raise Stop(_LACKING, "this machine has no GPU", "Run the bundle where `nvidia-smi` works.")
     found = sanitizer.find_sanitizer() if options.sanitize else None
     if options.sanitize and not found:
@@ -153,15 +159,15 @@ def _checked_tools(options: argparse.Namespace, machine: dict[str, Any]) -> str 
     return found
 
 
-def _step(module: str, job: dict[str, Any], work: Path, seconds: float | None) -> tuple[dict[str, Any] | None, str]:
-    """Its answer and the end of its output. It stops with all its children, even if this process is killed."""
-    file, result = work / f"{module}.json", work / f"{module}.result.json"
-    file.write_text(json.dumps({"work": str(work), **job}))
+def _step(request: Request[ResultT], work: Path, seconds: float | None) -> tuple[ResultT | None, str]:
+    """Its result and the end of its output. It stops with all its children, even if this process is killed."""
+    file = str(work / f"{request.module}.json")
+    write_message(file, request)
     with suppress(FileNotFoundError):
-        result.unlink()
+        os.remove(result_file(file))
     log, is_late = bytearray(), False
     child = subprocess.Popen(
-        [sys.executable, str(work / "inside/launch.py"), module, str(file)],
+        [sys.executable, str(work / "inside/launch.py"), request.module, file],
         env={**os.environ, "TORCHMATRIX_LIFELINE": "1"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -189,8 +195,8 @@ def _step(module: str, job: dict[str, Any], work: Path, seconds: float | None) -
         reader.join(5)
     text = log.decode(errors="replace")
     if is_late:
-        return {"status": "failed", "reason": "the tests were stopped at the time limit (--timeout)"}, text
-    return json.loads(result.read_text()) if result.exists() else None, text
+        raise subprocess.TimeoutExpired(request.module, seconds or 0, text)
+    return read_message(result_file(file)) if os.path.exists(result_file(file)) else None, text
 
 
 def _earlier_outcomes(file: Path) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Install wheels into a new venv that sees this interpreter's packages and cannot change them."""
+"""Install wheels into a new venv, with pip or without."""
 
 from __future__ import annotations
 
@@ -6,28 +6,14 @@ import configparser
 import errno
 import os
 import re
-import shlex
-import site
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
-_OTHER_DEPENDENCY = re.compile(r"^Requires-Dist: (?!torch==)", re.MULTILINE)
+from ..venvs import site_packages
 
-
-def make_venv(venv: Path) -> Path:
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", str(venv)], check=True)
-    sites = [path for path in sys.path if path in (*site.getsitepackages(), site.getusersitepackages())]
-    lines = (f"import site; site.addsitedir({path!a})\n" for path in sites)
-    (site_packages(venv) / "base.pth").write_text("".join(lines))
-    _forward_scripts(venv)
-    return venv
-
-
-def site_packages(venv: Path) -> Path:
-    return next(venv.glob("lib/python*/site-packages"))
+_OTHER_DEPENDENCY = re.compile(r"^Requires-Dist: (?!torch(?![\w.-]))", re.MULTILINE)
 
 
 def installed_path(venv: Path, name: str) -> Path:
@@ -101,16 +87,3 @@ def _dist_info(wheel: Path, file: str) -> str:
     with zipfile.ZipFile(wheel) as archive:
         names = [name for name in archive.namelist() if re.fullmatch(rf"[^/]+\.dist-info/{file}", name)]
         return archive.read(names[0]).decode(errors="replace") if names else ""
-
-
-def _forward_scripts(venv: Path) -> None:
-    """A script like `pytest` names the interpreter that installed it, which would not see the wheels."""
-    python = shlex.quote(str(venv / "bin/python"))
-    for script in Path(sysconfig.get_path("scripts")).iterdir():
-        forward = venv / "bin" / script.name
-        if script.is_file() and os.access(script, os.R_OK | os.X_OK) and not forward.exists():
-            with script.open("rb") as file:
-                first, second = file.readline(1024), file.readline(1024)
-            if first.startswith(b"#!") and (b"python" in first or second.startswith(b"'''exec'")):
-                forward.write_text(f'#!/bin/sh\nexec {python} {shlex.quote(str(script))} "$@"\n')
-                forward.chmod(0o755)

@@ -8,7 +8,8 @@ import re
 import subprocess
 from pathlib import Path
 
-WATCHER = "launches.so"
+from ..shared.testing import WATCHER, WatcherRequest
+
 _DRIVER = "libcuda.so.1"
 # It is compiled on one machine and run on another, so it holds room for the driver's path.
 _ROOM = "@" * 1024
@@ -18,12 +19,12 @@ class _Place(ctypes.Structure):
     _fields_ = [(name, ctypes.c_char_p) for name in ("file", "base", "symbol", "address")]
 
 
-def compile_watcher(gcc: str, folder: Path) -> None:
-    shared = [gcc, "-shared", "-fPIC", "-s", "-O2", "-std=gnu11"]
-    subprocess.run([*shared, f"-Wl,-soname,{_ROOM}", "-xc", os.devnull, "-o", "room.so"], cwd=folder, check=True)
+def main(request: WatcherRequest, work: str) -> None:
+    shared = [request.gcc, "-shared", "-fPIC", "-s", "-O2", "-std=gnu11"]
+    subprocess.run([*shared, f"-Wl,-soname,{_ROOM}", "-xc", os.devnull, "-o", "room.so"], cwd=work, check=True)
     source = str(Path(__file__).with_name("launches.c"))
     links = [f"-Wl,-soname,{_DRIVER}", "-Wl,--no-as-needed", "room.so", "-ldl"]
-    subprocess.run([*shared, f'-DDRIVER="{_ROOM}"', source, *links, "-o", WATCHER], cwd=folder, check=True)
+    subprocess.run([*shared, f'-DDRIVER="{_ROOM}"', source, *links, "-o", WATCHER], cwd=work, check=True)
 
 
 def watch_launches(watcher: Path, folder: Path) -> dict[str, str]:

@@ -11,19 +11,14 @@ import tempfile
 import threading
 import zipfile
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..shared import sanitizer
-from .clean_install import (
-    install_offline,
-    install_with_pip,
-    installed_path,
-    link_torchs_libraries,
-    make_venv,
-    site_packages,
-)
-from .launches import WATCHER, read_launches, watch_launches
+from ..shared.testing import WATCHER, TrialRequest, TrialResult
+from ..venvs import make_venv, site_packages
+from .clean_install import install_offline, install_with_pip, installed_path, link_torchs_libraries
+from .launches import read_launches, watch_launches
 from .tally import tally
 
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest)")
@@ -31,36 +26,32 @@ _TEST_FOLDER = re.compile(r"(^|[-_]|unit)test(s|ing)?($|[-_])", re.IGNORECASE)
 _SUMMARY_LINE = re.compile(rb"Ran [0-9]|OK|FAILED|NO TESTS RAN|========= (ERROR SUMMARY|Error)|\n")
 
 
-def main(job: dict[str, Any]) -> dict[str, Any]:
-    work = Path(job["work"])
+def main(request: TrialRequest, work: str) -> TrialResult:
     with tempfile.TemporaryDirectory(prefix="run-", dir=work) as folder:
-        return _install_and_test(job, work, Path(folder))
+        return _install_and_test(request, Path(work), Path(folder))
 
 
-def _install_and_test(job: dict[str, Any], work: Path, folder: Path) -> dict[str, Any]:
-    wheels, venv = [work / name for name in job["wheels"]], make_venv(folder / "venv")
-    if job["offline"]:
+def _install_and_test(request: TrialRequest, work: Path, folder: Path) -> TrialResult:
+    wheels, venv = [work / name for name in request.wheels], make_venv(folder / "venv")
+    if request.torch is None:
         install_offline(venv, wheels)
-    elif not install_with_pip(venv, wheels, job["torch"], work / "downloads"):
-        return {"status": "failed", "reason": "pip could not install the wheel"}
-    if not job["command"]:
-        return {"status": "absent"}
+    elif not install_with_pip(venv, wheels, request.torch, work / "downloads"):
+        return TrialResult("failed", "pip could not install the wheel")
+    if not request.command:
+        return TrialResult("absent")
     link_torchs_libraries(venv)
     tests = _unpack_tests(work / "tests.tar", folder / "tests", wheels)
-    argv, variables = ["sh", "-ec", job["command"]], _variables(folder, venv)
-    if job["watch"]:
+    argv, variables = ["sh", "-ec", request.command], _variables(folder, venv)
+    if request.watch:
         variables.update(watch_launches(work / WATCHER, folder / "driver"))
-    if job["sanitizer"]:
-        argv = sanitizer.under_sanitizer(job["sanitizer"], argv)
+    if request.sanitizer:
+        argv = sanitizer.under_sanitizer(request.sanitizer, argv)
         variables.update(sanitizer.VARIABLES)
     code, summaries = _run(argv, tests, variables)
-    reason = sanitizer.complaint(summaries) if job["sanitizer"] else None
+    reason = sanitizer.complaint(summaries) if request.sanitizer else None
     launches = read_launches(folder / "driver")
-    return {
-        **tally(1 if reason else code, summaries, folder / "reports"),
-        "reason": reason,
-        "launches": [_own_launches(wheel, venv, launches) for wheel in wheels],
-    }
+    result = tally(1 if reason else code, summaries, folder / "reports")
+    return replace(result, reason=reason, launches=[_own_launches(wheel, venv, launches) for wheel in wheels])
 
 
 def _unpack_tests(archive: Path, tests: Path, wheels: list[Path]) -> Path:

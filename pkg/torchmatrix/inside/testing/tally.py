@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
+
+from ..shared.testing import TrialResult
 
 _NOTHING_COLLECTED = 5
 # Automake's convention, which Meson and others follow.
@@ -14,7 +15,7 @@ _SKIPPED = 77
 _UNITTEST = re.compile(r"^Ran ([0-9]+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
 
 
-def tally(code: int, output: str, reports: Path) -> dict[str, Any]:
+def tally(code: int, output: str, reports: Path) -> TrialResult:
     junit = _merged_reports(reports)
     counts = _unittest_counts(output) if junit is None else _junit_counts(junit)
     status = _status(code, counts)
@@ -22,7 +23,7 @@ def tally(code: int, output: str, reports: Path) -> dict[str, Any]:
     if junit is None or (status == "failed" and counts and not counts["failed"]):
         junit = ElementTree.Element("testsuites") if junit is None else junit
         junit.append(_command_suite(status, code))
-    return {"status": status, "counts": counts, "junit": ElementTree.tostring(junit, encoding="unicode")}
+    return TrialResult(status, counts=counts, junit=ElementTree.tostring(junit, encoding="unicode"))
 
 
 def _merged_reports(folder: Path) -> ElementTree.Element | None:

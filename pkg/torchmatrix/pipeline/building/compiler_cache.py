@@ -1,4 +1,4 @@
-"""The compiler cache on this machine. A workspace gets a copy of one shelf, and what it adds is copied back."""
+"""The compiler cache on this machine. A workspace gets one package's part, and what it adds is copied back."""
 
 import io
 import os
@@ -20,12 +20,12 @@ from torchmatrix.files.atomic import write_whole
 from torchmatrix.host import process
 from torchmatrix.host.cache import cache_folder, locked
 from torchmatrix.host.network import redact
-from torchmatrix.inside.compiler.cached.store import GIVEN, MADE, USED, is_sound
+from torchmatrix.inside.shared.cache_entries import GIVEN, MADE, USED, is_sound
 
 REMOTE = "TORCHMATRIX_REMOTE_CACHE"
 
 _VERSION = "v1"
-_SHELF_BYTES = 2**30
+_PACKAGE_BYTES = 2**30
 _ALL_BYTES = 5 * 2**30
 _KEY = re.compile(r"[0-9a-f]{64}")
 _RACES = 5
@@ -48,7 +48,7 @@ class PackageCache:
 
     def pack(self, file: IO[bytes]) -> None:
         with tarfile.open(fileobj=file, mode="w") as archive:
-            for entry in _newest(self.folder.glob("[!.]*"), _SHELF_BYTES)[0]:
+            for entry in _newest(self.folder.glob("[!.]*"), _PACKAGE_BYTES)[0]:
                 # Another run may be trimming the cache.
                 with suppress(FileNotFoundError), entry.open("rb") as content:
                     member = tarfile.TarInfo(entry.name)
@@ -74,33 +74,28 @@ class PackageCache:
         return keys
 
 
-def kept_folder(kind: str) -> Path:
-    """For what the host works out from a build's binaries. It is trimmed with the shelves, and is never sent away."""
-    return cache_folder(f"compiled/{_VERSION}/{kind}")
-
-
-def trim(shelf_bytes: int = _SHELF_BYTES, all_bytes: int = _ALL_BYTES) -> None:
+def trim(package_bytes: int = _PACKAGE_BYTES, all_bytes: int = _ALL_BYTES) -> None:
     """What was used longest ago goes first."""
     root = cache_folder("compiled")
     with locked(root):
         for folder in root.glob("*/*/"):
-            for entry in _newest(folder.iterdir(), shelf_bytes)[1]:
+            for entry in _newest(folder.iterdir(), package_bytes)[1]:
                 entry.unlink(missing_ok=True)
         for entry in _newest(root.glob("*/*/*"), all_bytes)[1]:
             entry.unlink(missing_ok=True)
 
 
 @contextmanager
-def compiler_cache(shelf: PackageCache, steps: Steps, warn: Callable[[str], None]) -> Iterator[None]:
+def compiler_cache(cache: PackageCache, steps: Steps, warn: Callable[[str], None]) -> Iterator[None]:
     """Around a step that compiles. What a failed or interrupted build compiled is kept. Nothing here fails it."""
     archive, workspace = steps.scratch / "compiled.tar", steps.workspace
     remote, shared = None, set[str]()
     with _or_warn(f"cannot read {REMOTE}", warn):
         if named := _Remote.named():
-            remote, shared = named, named.fetch(shelf)
+            remote, shared = named, named.fetch(cache)
     with _or_warn("cannot read the compiler cache", warn):
         with archive.open("wb") as file:
-            shelf.pack(file)
+            cache.pack(file)
         workspace.copy_in(archive, archive.name)
         unpack = f"mkdir -p compiled/{GIVEN} compiled/{MADE} && tar -xmf compiled.tar -C compiled/{GIVEN}"
         workspace.run(["sh", "-c", f"{unpack} --no-same-owner; rm compiled.tar"], process.discard)
@@ -112,17 +107,17 @@ def compiler_cache(shelf: PackageCache, steps: Steps, warn: Callable[[str], None
             workspace.run(["tar", "-cf", "compiled.tar", "-C", f"compiled/{MADE}", "."], process.discard)
             workspace.copy_out(archive.name, archive)
             with archive.open("rb") as file:
-                keys = shelf.take(file, replace=True)
+                keys = cache.take(file, replace=True)
             trim()
         # After Ctrl-C, nobody wants to wait for an upload.
         if remote and keys - shared and not isinstance(sys.exc_info()[1], KeyboardInterrupt):
             with _or_warn(f"cannot write to {REMOTE}", warn):
-                remote.add(shelf)
+                remote.add(cache)
 
 
 @dataclass(frozen=True)
 class _Remote:
-    """One archive for each shelf, so a build costs one read, and one write if it compiled anything."""
+    """One archive for each package's cache, so a build costs one read, and one write if it compiled anything."""
 
     store: Store
 
@@ -133,17 +128,17 @@ class _Remote:
             raise TorchmatrixError(f"{redact(target)} is neither a folder nor s3://BUCKET/PREFIX")
         return cls(open_store(target)) if target else None
 
-    def fetch(self, shelf: PackageCache) -> set[str]:
-        stored = self.store.read(f"{_VERSION}/{shelf.name}.tar")
-        return shelf.take(io.BytesIO(stored.data), replace=False) if stored else set()
+    def fetch(self, cache: PackageCache) -> set[str]:
+        stored = self.store.read(f"{_VERSION}/{cache.name}.tar")
+        return cache.take(io.BytesIO(stored.data), replace=False) if stored else set()
 
-    def add(self, shelf: PackageCache) -> None:
+    def add(self, cache: PackageCache) -> None:
         """What other machines have added meanwhile stays."""
         for _ in range(_RACES):
-            stored = self.store.read(key := f"{_VERSION}/{shelf.name}.tar")
+            stored = self.store.read(key := f"{_VERSION}/{cache.name}.tar")
             if stored:
-                shelf.take(io.BytesIO(stored.data), replace=False)
-            shelf.pack(packed := io.BytesIO())
+                cache.take(io.BytesIO(stored.data), replace=False)
+            cache.pack(packed := io.BytesIO())
             if self.store.swap(key, packed.getvalue(), stored):
                 return
 

@@ -1,11 +1,62 @@
-"""The wheels that a later stage works on."""
+"""dist/: putting a finished wheel or a failed build's log there, and finding the wheels again."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from torchmatrix.errors import BadInput
+from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.files.atomic import remove_tree, write_whole
+from torchmatrix.files.versioned import write_record
+from torchmatrix.host.failures import as_failure
 from torchmatrix.matrix.combination import Combination
+from torchmatrix.pipeline.building.spec import WheelSpec
+from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.project import Project
+from torchmatrix.pipeline.results import BuildResult
 from torchmatrix.records.build import Built, finished_builds
+
+FAILED_LOG = "build.failed.log"
+
+
+def store(made: Built, log: Path, project: Project, out: Path) -> Built:
+    """Nothing is replaced until every new file is on the disk, and the record appears after its wheel."""
+    record = made.record
+    folder = out / record.id / record.package
+    for other in finished_builds(out, record.id):
+        subdirectory = other.record.source.subdirectory
+        is_current = subdirectory in project.matrix.settings.subdirectory
+        if other.folder == folder and subdirectory != record.source.subdirectory and is_current:
+            cause = f"{subdirectory} and {record.source.subdirectory} both build a package named {record.package}"
+            raise BadInput(cause, "Keep one in `subdirectory`, or rename one with a patch.")
+    staged = folder / ".partial"
+    try:
+        write_whole(staged / "build.log", log.read_bytes() if log.exists() else b"")
+        write_whole(staged / record.wheel, made.wheel.read_bytes())
+        write_record(staged / "build.json", record)
+        for name in ("build.log", record.wheel, "build.json"):
+            (staged / name).replace(folder / name)
+    finally:
+        remove_tree(staged)
+    for path in [*folder.glob("*.whl"), *folder.glob(".*.partial"), folder / FAILED_LOG]:
+        if path.name != record.wheel:
+            path.unlink(missing_ok=True)
+    return Built(folder, record)
+
+
+def adopt(built: Built, spec: WheelSpec, project: Project, out: Path) -> Built:
+    """A wheel that was built for another Python is copied into this combination's folder."""
+    if built.record.id == spec.combination.id:
+        return built
+    record = built.record.model_copy(update={"id": spec.combination.id, "python": spec.combination.python})
+    return store(replace(built, record=record), built.folder / "build.log", project, out)
+
+
+def failed(spec: WheelSpec, error: TorchmatrixError | OSError, task: Task, out: Path) -> BuildResult:
+    log = None
+    # With the disk full, the error matters more than its log.
+    with suppress(OSError):
+        log = task.keep_log(out / spec.combination.id / spec.package.name / FAILED_LOG)
+    return BuildResult(spec.combination.id, spec.package.name, "failed", log=log, error=as_failure(error))
 
 
 def finished_wheels(project: Project, combination: Combination, out: Path) -> list[Built]:

@@ -4,26 +4,26 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
 
 from torchmatrix import __version__
-from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.compat.versions import cuda_tag
 from torchmatrix.engines.steps import inside_tree
 from torchmatrix.errors import BadInput
 from torchmatrix.files.atomic import fingerprint
 from torchmatrix.packages.recipe import Recipe
-from torchmatrix.pipeline.building.wheel import WheelSpec
+from torchmatrix.pipeline.building.spec import WheelSpec
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.project import Project
 from torchmatrix.records.build import BuildRecord, Built, finished_builds
+from torchmatrix.wheels.tags import admits
 
 
 def with_inputs(wanted: WheelSpec, recipe: Recipe) -> WheelSpec:
     combination = wanted.combination
     shared = [
         [__version__, inside_tree().sha256],
-        [wanted.source.tree.sha256, wanted.source.revision, wanted.source.patches],
+        [wanted.source.tree.sha256, wanted.source.revision, wanted.source.changes],
         [wanted.package, wanted.settings.model_dump()],
         [combination.label, combination.code, combination.archs_are_named, combination.gcc],
         [combination.image.name, recipe.digest],
@@ -44,7 +44,7 @@ def find_reusable(wanted: WheelSpec, project: Project, out: Path, environments: 
         and _is_current(built.record, wanted, project)
     ]
     own = (built for built in candidates if built.record.id == combination.id)
-    others = (built for built in candidates if _serves(built, combination.python))
+    others = (built for built in candidates if admits(parse_wheel_filename(built.record.wheel)[3], combination.python))
     return next(own, None) or next(others, None)
 
 
@@ -54,8 +54,8 @@ def _is_current(record: BuildRecord, wanted: WheelSpec, project: Project) -> boo
         if combination.id == record.built_as:
             # A stale lock of a combination that was not asked for only keeps its wheel from being reused.
             with suppress(BadInput):
-                order = with_inputs(replace(wanted, combination=combination), project.recipe(combination))
-                return order.inputs == record.inputs
+                spec = with_inputs(replace(wanted, combination=combination), project.recipe(combination))
+                return spec.inputs == record.inputs
     return False
 
 
@@ -66,9 +66,3 @@ def _as_asked(record: BuildRecord, wanted: WheelSpec, environments: Environments
     if record.engine == "local":
         return options.name == "local" or not options.base_image
     return options.pull != "always" and record.base.image == (options.base_image or wanted.combination.image.name)
-
-
-def _serves(built: Built, python: str) -> bool:
-    tags = parse_wheel_filename(built.record.wheel)[3]
-    platforms, version = [tag.platform for tag in tags], order(python)
-    return not tags.isdisjoint([*cpython_tags(version, [], platforms), *compatible_tags(version, None, platforms)])

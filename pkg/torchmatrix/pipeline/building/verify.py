@@ -18,8 +18,8 @@ from torchmatrix.host.failures import as_failure
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.packages.pinning import with_resolved_pins
 from torchmatrix.pipeline.building.dist import finished_wheels
-from torchmatrix.pipeline.building.toolchain import CompileOptions
-from torchmatrix.pipeline.building.wheel import WheelSpec, make_wheel
+from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec
+from torchmatrix.pipeline.building.wheel import make_wheel
 from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.project import Project
@@ -77,7 +77,7 @@ class VerifyRun:
     def _one(self, built: Built) -> Verified:
         record = built.record
         result = Verified(record.id, record.package, "failed", built.wheel)
-        title = f"{record.id} {record.package}" if len(self.project.packages) > 1 else record.id
+        title = self.project.title(record.id, record.package)
         with open_task(title, self.reporter) as task:
             try:
                 result = self._compare(built, task)
@@ -130,7 +130,7 @@ class VerifyRun:
         engine = choose_engine(replace(self.engines, name=record.engine, base_image=other_base)).engine
         recipe = self.project.unpinned_recipe(combination)
         recipe = replace(recipe, pins=record.pins, digest=None if other_base else base.digest)
-        recipe = with_resolved_pins(recipe, engine.parts(recipe))
+        recipe = with_resolved_pins(recipe, engine.requests(recipe))
         environment = engine.prepare(recipe, task.log)
         found = environment.base
         if found.image_id != base.image_id and not (base.digest and found.digest == base.digest):

@@ -1,30 +1,35 @@
-"""`install --from`: build a project against a user's own interpreter, with no matrix."""
+"""`install --from`: build a project for a user's own interpreter, as a matrix of that one combination."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchmatrix.compat.arch import GpuCode
-from torchmatrix.errors import BadInput, TorchmatrixError
-from torchmatrix.host.cache import cache_folder, scratch_folder
-from torchmatrix.inside.shared.resources import usable_resources
-from torchmatrix.interpreter.plan import Plan
+from torchmatrix.engines.protocol import EngineOptions
+from torchmatrix.errors import BadInput
+from torchmatrix.files.atomic import write_whole
+from torchmatrix.host.cache import cache_folder
+from torchmatrix.interpreter.combination import combination_of
+from torchmatrix.interpreter.engine import InterpreterEngine
+from torchmatrix.interpreter.probe import Interpreter
+from torchmatrix.matrix import project as named
 from torchmatrix.matrix.combination import Combination
-from torchmatrix.matrix.project import Project
+from torchmatrix.matrix.matrix import matrix_of_one
 from torchmatrix.matrix.settings import BuildSettings
-from torchmatrix.pipeline.building.toolchain import CompileOptions
-from torchmatrix.pipeline.building.wheel import WheelSpec, make_wheel
-from torchmatrix.pipeline.installing.run import Installation
-from torchmatrix.pipeline.own_python import combination_of, toolchain_around
-from torchmatrix.pipeline.progress import Task, open_task
+from torchmatrix.pipeline.building.run import BuildRun
+from torchmatrix.pipeline.environments import Environments
+from torchmatrix.pipeline.progress import Reporter
+from torchmatrix.pipeline.project import Project, report_source
 from torchmatrix.sources.needs import Needs, cuda_folders
 from torchmatrix.sources.package import Package
-from torchmatrix.sources.source import Source, open_source, patched
+from torchmatrix.sources.patches import patch_edits
+from torchmatrix.sources.source import Source, open_source
+from torchmatrix.sources.stage import edited
 
 
 @dataclass(frozen=True)
-class Request:
-    project: Project
+class SourceRequest:
+    project: named.Project
     subdirectories: Sequence[str]
     archs: GpuCode
     settings: BuildSettings
@@ -33,28 +38,56 @@ class Request:
     timeout: float | None = None
 
 
-def install_from(request: Request, installation: Installation) -> tuple[Combination, list[Package], Plan | None]:
-    """Every package is built before any is installed. A dry run builds nothing, and so has no plan."""
-    installation.check()
-    source = open_source(request.project, Path.cwd(), include=request.settings.include)
-    source = patched(source, list(map(Path, request.settings.patches)))
-    for data in source.large_data:
-        installation.reporter.note(str(data))
-    packages = _packages(source, request.subdirectories)
-    with open_task(packages[0].name, installation.reporter) as task:
-        combination = combination_of(installation.interpreter, request.archs, task)
-    if installation.dry_run:
-        return combination, packages, None
-    with scratch_folder() as scratch:
-        wheels = []
-        for number, package in enumerate(packages):
-            (folder := scratch / str(number)).mkdir()
-            with open_task(package.name, installation.reporter) as task:
-                spec = WheelSpec(combination, source, package, _settings(request.settings, source, package, task))
-                wheels.append(_build(spec, request, installation, task, folder))
+@dataclass(frozen=True)
+class SourceBuild:
+    request: SourceRequest
+    interpreter: Interpreter
+    reporter: Reporter
+    source: Source
+    packages: list[Package]
+    combination: Combination
+
+    @classmethod
+    def of(cls, request: SourceRequest, interpreter: Interpreter, reporter: Reporter) -> "SourceBuild":
+        source = open_source(request.project, Path.cwd(), include=request.settings.include)
+        source = edited(source, patch_edits(list(map(Path, request.settings.patches))))
+        report_source(source, reporter)
+        packages = _packages(source, request.subdirectories)
+        combination = combination_of(interpreter, request.archs, request.settings.gcc, reporter.warn)
+        return cls(request, interpreter, reporter, source, packages, combination)
+
+    def wheels(self, folder: Path) -> list[Path]:
+        wheels = [self._wheel(package, folder / str(number)) for number, package in enumerate(self.packages)]
         if len({wheel.name.partition("-")[0] for wheel in wheels}) < len(wheels):
             raise BadInput("two of these build packages of one name", "Name one of them.", place="--subdirectory")
-        return combination, packages, installation.install(wheels)
+        return wheels
+
+    def _wheel(self, package: Package, out: Path) -> Path:
+        """Each package has a matrix of its own, so that their build requirements need not agree."""
+        request, engine = self.request, InterpreterEngine(self.interpreter)
+        matrix = matrix_of_one(self.combination, request.project, self._settings(package))
+        environments = Environments(EngineOptions("local"), self.reporter, locked=None, engine=engine)
+        project = Project(matrix, self.source, (package,), is_named_by_package=True)
+        run = BuildRun(project, environments, self.reporter, out, request.jobs, request.plain, request.timeout)
+        (result,) = run.build([self.combination])
+        if result.error:
+            result.error.fix = f"{result.error.fix}\nNothing was installed.".lstrip()
+            if result.log:
+                write_whole(log := cache_folder("sources/logs") / f"{package.name}.log", result.log.read_bytes())
+                result.error.fix += f" The whole log is in {log}"
+            raise result.error
+        assert result.built
+        return result.built.wheel
+
+    def _settings(self, package: Package) -> BuildSettings:
+        """With what `init` would write into a matrix, unless the user said otherwise."""
+        given = self.request.settings
+        needs = Needs(self.source, [each.subdirectory for each in (*package.needs, package)])
+        variables = {name: value for name, value in needs.variables().items() if name not in given.env}
+        options = [] if given.setup_args else needs.setup_args()
+        if found := [*(f"{name}={value}" for name, value in variables.items()), *options]:
+            self.reporter.note(f"{package.name}: building with {' '.join(found)}, which the project seems to need")
+        return given.model_copy(update={"env": variables | given.env, "setup_args": (*given.setup_args, *options)})
 
 
 def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
@@ -70,32 +103,3 @@ def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
         return [source.package("." if "." in candidates or not candidates else candidates[0], "--from")]
     fix = f"Name one or more: {' '.join(f'--subdirectory {folder}' for folder in candidates)}"
     raise BadInput(f"{source.project} holds {len(candidates)} packages", fix, place="--from")
-
-
-def _settings(named: BuildSettings, source: Source, package: Package, task: Task) -> BuildSettings:
-    """With what `init` would write into a matrix, unless the user said otherwise."""
-    needs = Needs(source, [each.subdirectory for each in (*package.needs, package)])
-    variables = {name: value for name, value in needs.variables().items() if name not in named.env}
-    options = [] if named.setup_args else needs.setup_args()
-    if found := [*(f"{name}={value}" for name, value in variables.items()), *options]:
-        task.reporter.note(f"{task.name}: building with {' '.join(found)}, which the project seems to need")
-    return named.model_copy(update={"env": variables | named.env, "setup_args": (*named.setup_args, *options)})
-
-
-def _build(spec: WheelSpec, request: Request, installation: Installation, task: Task, folder: Path) -> Path:
-    interpreter = installation.interpreter
-    options = CompileOptions(
-        request.jobs or usable_resources().jobs, bool(request.jobs), request.plain, request.timeout
-    )
-    try:
-        prepared = toolchain_around(
-            Path(interpreter.executable), interpreter, spec.combination, task, spec.package.requires
-        )
-        wheel = make_wheel(spec, prepared, options, task, folder).wheel
-    except TorchmatrixError as error:
-        task.reporter.done(task.name, "failed")
-        log = task.keep_log(cache_folder("sources/logs") / f"{spec.package.name}.log")
-        error.fix = f"{error.fix}\nNothing was installed. The whole log is in {log}".lstrip()
-        raise
-    task.reporter.done(task.name, "built")
-    return wheel

@@ -1,6 +1,5 @@
 """`test --bundle` and `--import`: take the tests to a machine with no engine or network, and the evidence back."""
 
-import json
 import os
 import zipfile
 from collections.abc import Sequence
@@ -15,23 +14,26 @@ from torchmatrix.errors import BadInput, TorchmatrixError
 from torchmatrix.files.atomic import writing
 from torchmatrix.files.versioned import read_records
 from torchmatrix.host.cache import scratch_folder
-from torchmatrix.inside.testing.launches import WATCHER
+from torchmatrix.inside.shared.messages import write_message
+from torchmatrix.inside.shared.testing import WATCHER, Bundle, BundledCombination, BundledTrial, WatcherRequest
 from torchmatrix.matrix.combination import Combination
+from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.pipeline.progress import Reporter, Task, open_task
 from torchmatrix.pipeline.results import TestResult
-from torchmatrix.pipeline.testing.evidence import record_outcome
-from torchmatrix.pipeline.testing.run import FAILED_LOG, TestRun, Trial
-from torchmatrix.pipeline.testing.variants import variant_archs
+from torchmatrix.pipeline.testing.evidence import FAILED_LOG, record_outcome
+from torchmatrix.pipeline.testing.run import TestRun
+from torchmatrix.pipeline.testing.trial import Trial, files_for_tests
+from torchmatrix.pipeline.testing.variants import Variants, variant_archs
 from torchmatrix.records.build import Built, finished_builds
 from torchmatrix.records.outcome import Outcome
 from torchmatrix.wheels.wheel import unpacked
 
-_MAIN = "from inside.bundle_runner import main\n\nraise SystemExit(main())\n"
+_MAIN = "from inside.testing.bundle_runner import main\n\nraise SystemExit(main())\n"
 
 
 def write_bundle(run: TestRun, combinations: Sequence[Combination], file: Path) -> dict[str, list[str]]:
     """A zip file that Python runs. Returns the archs of each combination's variants."""
-    matrix, tests = run.project.matrix, run.test_files()
+    matrix, tests = run.project.matrix, files_for_tests(run.project)
     if not matrix.settings.test.command:
         raise BadInput("there are no tests to bundle", "Set `test.command`.", place=str(matrix.path))
     if file.is_dir() or (file.exists() and not _is_bundle(file)):
@@ -52,15 +54,12 @@ def write_bundle(run: TestRun, combinations: Sequence[Combination], file: Path) 
                 archive.write(path, path.name, zipfile.ZIP_DEFLATED)
             for name in inside.files:
                 archive.write(inside.root / name, f"inside/{name}", zipfile.ZIP_DEFLATED)
-            manifest = {
-                "version": 1,
-                "command": matrix.settings.test.command,
-                "require_gpu": run.require_gpu,
-                "sanitize": run.sanitize,
-                "minutes": run.timeout and run.timeout / 60,
-                "combinations": [_pack(archive, run, each, trials[each.id]) for each in combinations],
-            }
-            archive.writestr("bundle.json", json.dumps(manifest, indent=2))
+            packed = [_pack(archive, run, each, trials[each.id]) for each in combinations]
+            options, command = run.options, matrix.settings.test.command
+            minutes = options.timeout and options.timeout / 60
+            manifest = Bundle(command, options.require_gpu, options.sanitize, minutes, packed)
+            write_message(str(scratch / "bundle.json"), manifest)
+            archive.write(scratch / "bundle.json", "bundle.json")
             archive.writestr("__main__.py", _MAIN)
         partial.replace(file)
     finally:
@@ -83,13 +82,17 @@ def import_results(file: Path, out: Path, reporter: Reporter, *, require_gpu: bo
 
 
 def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch: Path) -> list[Trial]:
-    trials = [Trial(None, [built.wheel for built in wheels], wheels)]
+    trials = [Trial.as_published(wheels)]
     with open_task(f"{combination.id} bundle", run.reporter) as task:
         try:
+            if run.options.all_archs or not (scratch / WATCHER).exists():
+                recipe = run.project.recipe(combination)
+                prepared, compiling = run.testbeds.like_build(recipe, wheels[0], run.options, task)
             if not (scratch / WATCHER).exists():
-                _compile_watcher(run, combination, wheels, task, scratch / WATCHER)
-            if run.all_archs:
-                trials += run.variant_trials(combination, wheels, variant_archs(wheels), task)
+                _compile_watcher(prepared, task, scratch / WATCHER)
+            if run.options.all_archs:
+                variants = Variants(run.project, combination, wheels)
+                trials += variants.trials(variant_archs(wheels), prepared, compiling, task)
         except TorchmatrixError as error:
             error.place = error.place or str(task.keep_log(wheels[0].folder / FAILED_LOG))
             raise
@@ -97,29 +100,29 @@ def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch
     return trials
 
 
-def _compile_watcher(run: TestRun, combination: Combination, wheels: list[Built], task: Task, file: Path) -> None:
-    with open_steps(run.environment(combination, wheels, task)[0].environment, Access()) as steps:
-        steps.call("testbed", {"for_bundle": True}, task.log)
+def _compile_watcher(prepared: Prepared, task: Task, file: Path) -> None:
+    with open_steps(prepared.environment, Access()) as steps:
+        steps.call(WatcherRequest(prepared.environment.layout.tool("gcc")), task.log)
         steps.workspace.copy_out(WATCHER, file)
 
 
-def _pack(archive: zipfile.ZipFile, run: TestRun, combination: Combination, trials: list[Trial]) -> dict[str, object]:
+def _pack(archive: zipfile.ZipFile, run: TestRun, combination: Combination, trials: list[Trial]) -> BundledCombination:
     packed = []
     for trial in trials:
         names = [f"wheels/{combination.id}/{trial.variant or 'published'}/{file.name}" for file in trial.files]
         for file, name in zip(trial.files, names, strict=True):
             archive.write(file, name)
-        packed.append({"variant": trial.variant, "files": names, "wheels": [s.model_dump() for s in trial.subjects]})
+        packed.append(BundledTrial(trial.variant, names, [subject.model_dump() for subject in trial.subjects]))
     wheels = trials[0].wheels
-    return {
-        "id": combination.id,
-        "python": combination.python,
-        "torch": combination.torch,
-        "cuda": combination.cuda,
-        "cxx11_abi": wheels[0].record.cxx11_abi,
-        "needs": _needs(run.project.matrix.settings.test.requires, wheels, combination.python),
-        "trials": packed,
-    }
+    return BundledCombination(
+        id=combination.id,
+        python=combination.python,
+        torch=combination.torch,
+        cuda=combination.cuda,
+        cxx11_abi=wheels[0].record.cxx11_abi,
+        needs=_needs(run.project.matrix.settings.test.requires, wheels, combination.python),
+        trials=packed,
+    )
 
 
 def _needs(for_tests: Sequence[str], wheels: Sequence[Built], python: str) -> list[str]:

@@ -2,17 +2,20 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timezone
-from typing import Literal
 
-from torchmatrix.compat.arch import Arch, GpuCode
-from torchmatrix.errors import CheckFailed
+from torchmatrix.compat.arch import Arch
+from torchmatrix.compat.running import Serving, serving_code
+from torchmatrix.errors import CheckFailed, TorchmatrixError
 from torchmatrix.files.atomic import write_whole
-from torchmatrix.pipeline.progress import Reporter
+from torchmatrix.pipeline.progress import Reporter, Task
 from torchmatrix.pipeline.results import TestResult
 from torchmatrix.records.build import BuildRecord, Built
 from torchmatrix.records.evidence import Gpu, Run, add_run
 from torchmatrix.records.outcome import Outcome
+
+FAILED_LOG = "test.failed.log"
 
 _NO_LAUNCH = "no test launched a kernel of {}, so the run proves nothing about its GPU code"
 _NO_LAUNCH_FIX = "Look in the log for skipped tests, and check that one calls the extension on CUDA tensors."
@@ -48,14 +51,14 @@ def run_of(outcome: Outcome, index: int, record: BuildRecord) -> Run:
     used = [gpu for gpu in outcome.gpus if any(gpu.arch in archs for archs in launches.values())]
     device = next(iter(used or outcome.gpus), None)
     launched = sorted(path for path, archs in launches.items() if device and device.arch in archs)
-    taken: tuple[Arch, Literal["native", "ptx"]] | None = None
+    taken: Serving | None = None
     codes = []
     if device and outcome.variant:
-        taken = (Arch.parse(outcome.variant), "ptx")
+        taken = Serving(Arch.parse(outcome.variant), "ptx")
     elif device:
-        taken = code_taken(record.code, Arch.parse(device.arch))
+        taken = serving_code(record.code, Arch.parse(device.arch))
         held = {binary.path: binary.code for binary in record.binaries if binary.code}
-        codes = [code_taken(held.get(path, record.code), Arch.parse(device.arch)) for path in launched]
+        codes = [serving_code(held.get(path, record.code), Arch.parse(device.arch)) for path in launched]
     has_run = taken and launched and (outcome.variant or taken in codes)
     return Run(
         time=outcome.time.astimezone(timezone.utc).isoformat(timespec="seconds"),
@@ -68,19 +71,11 @@ def run_of(outcome: Outcome, index: int, record: BuildRecord) -> Run:
         status="failed" if outcome.require_gpu and not has_run else outcome.status,
         counts=outcome.counts,
         gpu=Gpu(name=device.name, arch=device.arch, driver=outcome.driver) if device else None,
-        arch=str(taken[0]) if taken else None,
-        level=taken[1] if taken and has_run else None,
+        arch=str(taken.arch) if taken else None,
+        level=taken.level if taken and has_run else None,
         launched=tuple(launched),
         sanitized=outcome.sanitized,
     )
-
-
-def code_taken(code: GpuCode, gpu: Arch) -> tuple[Arch, Literal["native", "ptx"]] | None:
-    """As the driver chooses: the nearest machine code that runs, else the nearest PTX."""
-    if native := [arch for arch in code.sass if arch.sass_runs_on(gpu)]:
-        return native[-1], "native"
-    jitted = [arch for arch in code.ptx if arch.ptx_runs_on(gpu)]
-    return (jitted[-1], "ptx") if jitted else None
 
 
 def _failure(outcome: Outcome) -> CheckFailed:
@@ -89,3 +84,11 @@ def _failure(outcome: Outcome) -> CheckFailed:
     found = explain(io.BytesIO(outcome.log.encode(errors="replace")))
     what = outcome.reason or "the tests failed"
     return CheckFailed(f"{what}: {found.evidence}" if found.evidence else what, found.fix if found.cause else "")
+
+
+def unfinished(built: Built, error: TorchmatrixError, task: Task) -> TestResult:
+    """The tests did not come to run, so there is no evidence for or against."""
+    log = None
+    with suppress(OSError):
+        log = task.keep_log(built.folder / FAILED_LOG)
+    return TestResult(built.record.id, built.record.package, "failed", log=log, error=error)

@@ -4,20 +4,24 @@ Variants are kept in the cache and never in dist/, so nothing can publish them.
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.compat.running import serving_code
 from torchmatrix.errors import BadInput, CheckFailed
 from torchmatrix.host.cache import cached_folder, scratch_folder
+from torchmatrix.inside.shared.probing import GpuFacts
+from torchmatrix.inside.shared.ptx_limits import why_not_ptx
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.building.reuse import with_inputs
-from torchmatrix.pipeline.building.toolchain import CompileOptions
-from torchmatrix.pipeline.building.wheel import WheelSpec, make_wheel
+from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec, wheel_specs
+from torchmatrix.pipeline.building.wheel import make_wheel
 from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.project import Project
+from torchmatrix.pipeline.testing.trial import Trial
 from torchmatrix.records.build import Built
 from torchmatrix.wheels.audit import audit_wheel
 from torchmatrix.wheels.ptx_only import keep_only_ptx
@@ -43,15 +47,15 @@ class Variants:
     wheels: Sequence[Built]
 
     def check_same_sources(self) -> None:
-        """The quick part of `check_same_wheels`."""
+        """Before anything is prepared or run."""
         for built in self.wheels:
             if built.compiled_other_sources(self.project.source.tree):
                 raise self._changed(built)
 
-    def check_same_wheels(self, prepared: Prepared, options: CompileOptions, task: Task) -> None:
+    def _check_same_wheels(self, prepared: Prepared, options: CompileOptions, task: Task) -> None:
         """Where any input has changed, building again shows whether that reaches the wheel."""
         recipe = self.project.recipe(self.combination)
-        for spec, built in zip(self._specs(self.combination), self.wheels, strict=True):
+        for spec, built in zip(wheel_specs(self.project, self.combination), self.wheels, strict=True):
             if with_inputs(spec, recipe).inputs_but_python != built.record.inputs_but_python:
                 with scratch_folder() as scratch:
                     again = make_wheel(spec, prepared, replace(options, plain=built.record.plain), task, scratch)
@@ -63,7 +67,29 @@ class Variants:
         fix = f"Run `torchmatrix build {self.combination.id}`: --all-archs must compile the very same things."
         return BadInput(cause, fix, place=str(built.wheel))
 
-    def make(self, arch: Arch, prepared: Prepared, options: CompileOptions, task: Task) -> list[Path]:
+    def trials(self, archs: Sequence[Arch], prepared: Prepared, options: CompileOptions, task: Task) -> Iterator[Trial]:
+        """Each is built when its turn comes."""
+        self._check_same_wheels(prepared, options, task)
+        for arch in archs:
+            task.log(f"building the variant for {arch}")
+            try:
+                files = self._make(arch, prepared, options, task)
+            except NoVariant as error:
+                task.warn(f"{arch} stays untested: {error.cause}")
+            else:
+                yield Trial(str(arch), files, self.wheels)
+
+    def archs_to_run(self, machine: GpuFacts, task: Task) -> list[Arch]:
+        """Those whose PTX this GPU can run, and whose code it does not take from the wheels themselves."""
+        gpu, archs = Arch.parse(machine.gpus[0].arch), []
+        for arch in variant_archs(self.wheels):
+            if reason := why_not_ptx(str(arch), self.combination.cuda, machine):
+                task.warn(f"{arch} stays untested: {reason}")
+            elif any(serving_code(built.record.code, gpu) != (arch, "native") for built in self.wheels):
+                archs.append(arch)
+        return archs
+
+    def _make(self, arch: Arch, prepared: Prepared, options: CompileOptions, task: Task) -> list[Path]:
         """One for each package. A package that was not built for this arch stands for itself."""
         narrow = replace(self.combination, code=GpuCode.of([arch], [arch]), archs_are_named=True)
 
@@ -76,14 +102,8 @@ class Variants:
 
             return next(cached_folder("variants", f"{built.record.sha256[:20]}-{arch}", fill).glob("*.whl"))
 
-        pairs = zip(self._specs(narrow), self.wheels, strict=True)
+        pairs = zip(wheel_specs(self.project, narrow), self.wheels, strict=True)
         return [variant(spec, built) if arch in built.record.code.sass else built.wheel for spec, built in pairs]
-
-    def _specs(self, combination: Combination) -> list[WheelSpec]:
-        project = self.project
-        return [
-            WheelSpec(combination, project.source, each, project.matrix.settings.build) for each in project.packages
-        ]
 
 
 def _checked(wheel: Path, arch: Arch) -> Path:

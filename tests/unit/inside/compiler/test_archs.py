@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchmatrix.inside.compiler.mend.archs import Request, decide, gencode_flags, in_order, number, read_request
+from torchmatrix.inside.compiler.mend.archs import Request, decide, gencode_flags, read_request
+from torchmatrix.inside.shared.targets import in_order, number
 
 KNOWN = {50, 52, 60, 61, 70, 75, 80, 86, 89, 90}
 PLANNED = ["sm_61", "sm_80", "sm_90", "compute_90"]

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchmatrix.inside.compiler.call.command import Command, take_option
+from torchmatrix.inside.compiler.call import flags
+from torchmatrix.inside.compiler.call.command import Command
 
 
 def command(line):
@@ -42,12 +43,15 @@ def test_the_value_of_an_option_is_never_taken_for_a_source(groups):
     assert (read.sources, read.output, read.phase) == (["my kérnel.cu"], "a.c", "compile")
 
 
-@given(st.lists(st.sampled_from([["-a", "1"], ["-a=2"], ["-ab"], ["x"], ["-Xcompiler", "-a"]])))
-def test_taking_an_option_leaves_all_else_in_order(groups):
-    values, rest = take_option([word for group in groups for word in group], ("-a",))
-    taken = (["-a", "1"], ["-a=2"])
-    assert values == [group[-1][-1] for group in groups if group in taken]
-    assert rest == [word for group in groups if group not in taken for word in group]
+TAKEN = [["-I", "1"], ["-I=2"], ["-I3"], ["--include-path", "4"], ["--include-path=5"]]
+
+
+@given(st.lists(st.sampled_from([*TAKEN, ["-isystem", "x"], ["x"], ["-Xcompiler", "-I"], ["-lineinfo"]])))
+def test_every_spelling_of_a_flag_is_read_and_taking_it_leaves_all_else_in_order(groups):
+    read = Command("nvcc", [word for group in groups for word in group])
+    assert read.values(flags.INCLUDE) == [group[-1][-1] for group in groups if group in TAKEN]
+    assert read.without(flags.INCLUDE).arguments == [word for group in groups if group not in TAKEN for word in group]
+    assert read.values(flags.LIBRARY) == []
 
 
 def test_response_files_are_read_and_a_missing_or_endless_one_is_left_to_the_compiler(tmp_path, monkeypatch):

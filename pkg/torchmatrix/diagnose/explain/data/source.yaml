@@ -61,44 +61,25 @@ causes:
           - 'Use the `_sync` form with a mask. With CUDA 12 or older, `-arch=compute_61 -code=sm_XY` compiles it as it is.'
       - {match: ['Instruction \W(?:shfl|vote)\W without \W\.sync\W is not supported'], fix: *warp}
 
-  # Each `last_torch` is the newest release whose published wheel still has the API. Only the one for
-  # torch.utils.ffi was not checked against a wheel.
+  # `removed` names a row of compat/data/removed.yaml.
   removed-torch-api:
     fix:
       - '{place|The source} uses {api}, which torch removed; {last_torch} is the last torch that has it.'
       - '{port}, or build against torch {last_torch} or older.'
     signs:
-      - form: missing_header
-        name: 'THC/THCBlas\.h'
-        values: {last_torch: 1.7.1, port: Call at::cuda::blas or ATen's matrix products instead}
-      - form: missing_header
-        name: 'THC/THC(ReduceAll\.cuh|TensorRandom\.h)'
-        values: {last_torch: 1.8.1, port: Port the code to ATen}
-      - form: missing_header
-        name: 'THC/THC((Apply|Reduce|TensorInfo)\.cuh|TensorMath\.h)'
-        values: {last_torch: 1.9.1, port: Port the code to ATen}
-      - form: missing_header
-        name: '(THC/)?THC(General|Allocator|Numerics|ThrustAllocator|Tensor|Storage|DeviceTensor|AsmUtils)?\.(h|hpp|cuh) | (TH/)?TH(General)?\.h'
-        values: &thc
-          last_torch: 1.10.2
-          port: >-
-            Include ATen/cuda/CUDAContext.h instead and drop THCState (THCudaCheck is now C10_CUDA_CHECK, THCCeilDiv
-            at::ceil_div, THCudaMalloc c10::cuda::CUDACachingAllocator::raw_alloc, THError TORCH_CHECK)
-      - form: undeclared
-        name: 'THCState_getCurrentStream'
-        values: {last_torch: 1.4.0, port: Use at::cuda::getCurrentCUDAStream()}
-      - form: undeclared
-        name: 'THCudaBlas_Sgemm'
-        values: {last_torch: 1.7.1, port: Call at::cuda::blas::gemm or at::addmm instead}
-      - form: undeclared
-        name: 'THCState|THCudaCheck|THCCeilDiv|THCuda(Malloc|Free|Tensor)|THError|THArgCheck|THAssert|getTHCState'
-        values: *thc
+      - removed: thc-blas-header
+      - removed: thc-reduce-all-header
+      - removed: thc-apply-header
+      - removed: thc-header
+      - removed: thc-stream
+      - removed: thc-blas
+      - removed: thc-names
       - form: undeclared
         name: 'THC[A-Zu]\w+|TH(Float|Double|Long|Int|Byte)?Tensor\w*'
         fix: &th
           - '{place|The source} uses {name}, from the TH library, which torch took apart piece by piece up to 1.10.2.'
           - 'Port the code to ATen.'
-      - {form: missing_header, name: 'THC?/(?!THCAtomics|THCDeviceUtils).+', fix: *th}
+      - {removed: other-th-header, fix: *th}
       - {form: missing_symbol, name: 'THC[A-Zu]\w+|TH(Float|Double|Long|Int|Byte)Tensor_\w+', fix: *th}
       - form: undeclared
         also: 'at::(?:Type|DeprecatedTypeProperties)\W+ has no member'
@@ -107,43 +88,22 @@ causes:
         name: 'symeig|eig|solve|lstsq|matrix_rank|gels|gesv|potrf|potrs|potri|trtrs|btrifact|btrisolve|i?rfft|ifft'
         also: '(?:member of|namespace) \W*(?:at|torch)[^\w:]'
         fix: ['{place|The source} uses at::{name}, which torch removed. Call its successor among the at::linalg_* and at::fft_* functions.']
-      - form: undeclared
-        name: 'AT_CHECK'
-        values: {last_torch: 1.4.0, port: Replace it with TORCH_CHECK (or pass -DAT_CHECK=TORCH_CHECK in CPPFLAGS and NVCC_APPEND_FLAGS)}
-      - form: undeclared
-        name: 'AT_WARN'
-        values: {last_torch: 1.4.0, port: Replace it with TORCH_WARN}
-      - form: undeclared
-        name: 'AT_INDEX_ERROR'
-        values: {last_torch: 1.5.1, port: Replace it with TORCH_CHECK_INDEX}
-      - form: undeclared
-        name: 'AT_DISPATCH_ALL_TYPES_AND_HALF'
-        values: {last_torch: 2.5.1, port: 'Use AT_DISPATCH_ALL_TYPES_AND(at::kHalf, ...)'}
+      - removed: at-check
+      - removed: at-warn
+      - removed: at-index-error
+      - removed: dispatch-and-half
       - match:
           - 'error.*\bconver(?:t|sion)\b.*DeprecatedTypeProperties.* to .*ScalarType'
-        values:
-          api: '`.type()` in an AT_DISPATCH macro'
-          last_torch: 2.5.1
-          port: Replace it with `.scalar_type()`
-      - form: missing_header
-        name: 'ATen/CUDAGeneratorImpl\.h'
-        values: {last_torch: 1.10.2, port: Include ATen/cuda/CUDAGeneratorImpl.h instead}
-      - form: missing_header
-        name: 'ATen/LegacyTHFunctionsCUDA\.h'
-        values: {last_torch: 1.9.1, port: Call the ATen functions instead}
-      - form: missing_header
-        name: 'ATen/SparseTensorUtils\.h'
-        values: {last_torch: 2.0.1, port: Include ATen/native/SparseTensorUtils.h instead}
-      - form: missing_header
-        name: 'c10/util/variant\.h'
-        values: {last_torch: 2.1.2, port: Use std::variant}
+        removed: dispatch-type
+      - removed: cuda-generator-header
+      - removed: legacy-th-header
+      - removed: sparse-utils-header
+      - removed: variant-header
       - match: ['torch\.utils\.ffi is deprecated', 'No module named \Wtorch\.utils\.ffi']
-        values: {api: torch.utils.ffi, last_torch: 0.4.1, port: Rewrite the binding for torch.utils.cpp_extension}
-      - form: missing_module
-        name: 'torch\._six'
-        values: {last_torch: 1.13.1, port: 'Use the standard library (str, math.inf, collections.abc)'}
+        removed: ffi
+      - removed: six
       - match: ['cannot import name \W(?P<name>container_abcs|int_classes)\W from \Wtorch\._six']
-        values: {last_torch: 1.8.1, port: 'Use the standard library (collections.abc, int)'}
+        removed: six-names
 
   # A sign with `min_arch` does not hold when every arch on the log's nvcc commands is at least that.
   arch-feature-missing:

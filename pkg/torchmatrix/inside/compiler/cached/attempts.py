@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable, Iterator
 
+from ...shared.cache_entries import Entry
 from ..mend.portable import public_name
 from ..outcome import Outcome, StepFailed
 from ..prune.libraries import Libraries, libraries_in
@@ -19,7 +20,7 @@ from .dryrun import OBJECT, NoPlan, Plan
 from .passes import preprocess
 from .request import Request
 from .steps import MESSAGES, Steps
-from .store import Entry, Store, key_of
+from .store import Store, key_of
 
 
 class Attempts:

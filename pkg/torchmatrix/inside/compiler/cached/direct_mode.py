@@ -8,13 +8,14 @@ import re
 import time
 from typing import Iterable, NamedTuple
 
+from ..call import flags
+from ..call.command import Command
 from ..prune.libraries import PYTHON_HEADERS
 from ..settings import Settings
 from .dryrun import Plan
 from .store import Store, content_of, key_of
 
 _PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-_SEARCHED = re.compile(r"(?:-I|-isystem|-iquote|-idirafter)(.*)")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
 _ASKS_FOR_FILE = re.compile(rb'__has_include(?:_next)?\s*\(\s*(?:[<"]([^>"]+)|\w)')
 _DIRECTIVE = re.compile(rb"^[ \t]*#(?:.*\\\r?\n)*.*", re.M)
@@ -49,7 +50,7 @@ class DirectMode:
         words += [self._anywhere(os.environ.get(name, "")) for name in (*_PATH_VARIABLES, "SOURCE_DATE_EPOCH")]
         # Only debug information holds it, which a wheel lacks. setuptools names it after the Python version.
         words += [] if settings.for_wheel else [os.getcwd()]
-        self._key = key_of("shortcut", tools, words, content_of(source))
+        self._key = key_of("direct", tools, words, content_of(source))
 
     def find(self) -> tuple[str, bytes, list[str]] | None:
         """The key of the object file, the messages, and the files that were read."""
@@ -137,8 +138,7 @@ def _file_names(text: bytes) -> list[str]:
 
 
 def _searched_folders(words: list[str]) -> set[str]:
-    matches = zip(map(_SEARCHED.fullmatch, words), [*words[1:], ""])
-    folders = {match[1] or following for match, following in matches if match}
+    folders = set(Command("g++", words).values(*flags.INCLUDE_FOLDERS))
     return folders.union(*(filter(None, os.environ.get(name, "").split(":")) for name in _PATH_VARIABLES))
 
 

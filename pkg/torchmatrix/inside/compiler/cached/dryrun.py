@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 from ..mend.portable import public_name
@@ -19,6 +19,10 @@ MISSING_KERNEL = "torchmatrix lost a kernel"
 _GUARD = f'void cudaLaunchKernel(int, int, int, int, int, int) __attribute__((__error__("{MISSING_KERNEL}")));\n'
 # gcc's result does not depend on when it collects its garbage, and a job has the memory.
 _LESS_COLLECTING = "--param=ggc-min-heapsize=1048576"
+# nvcc's steps write these too, and nothing reads them.
+_UNUSED = (".cudafe1.c", ".cudafe1.gpu", ".fatbin")
+# The host's generated source includes these, so its command does not name them.
+_INCLUDED = (".stub.c", ".fatbin.c")
 
 
 class NoPlan(Exception):
@@ -28,8 +32,10 @@ class NoPlan(Exception):
 @dataclass(frozen=True)
 class Step:
     argv: list[str]
-    files: list[str]
-    """Those in the scratch folder that it names."""
+    inputs: list[str]
+    """The files of the scratch folder that it reads. Beside them it needs only the toolchain."""
+    outputs: list[str]
+    """The files that it writes there and that are used later."""
     identity: list[str]
     """All that its result depends on but the files that it reads. No folder of this build shows in it."""
 
@@ -72,32 +78,36 @@ def _gcc(request: Request, settings: Settings, scratch: str) -> Plan:
     is_c = request.tool == "gcc" and request.source.endswith(".c")
     text, made = f"{scratch}/source.{'i' if is_c else 'ii'}", f"{scratch}/{OBJECT}"
     preprocess = Pass([program, *flags, "-E", "-fno-working-directory", request.source, "-o", text], text, False)
-    step = _host_step([program, *flags, "-c", text, "-o", made], [], settings, scratch)
+    step = _host_step([program, *flags, "-c", text, "-o", made], [], settings, scratch, {text})
     return Plan([preprocess], [step], dict(os.environ), made)
 
 
 def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
     made = f"{scratch}/{OBJECT}"
     commands, variables = _dry_run([*request.arguments, "-o", made], settings, scratch)
-    passes, steps = [], []
+    passes: list[Pass] = []
+    steps: list[Step] = []
     for argv in commands:
+        written = {each.file for each in passes}.union(*(step.outputs for step in steps))
         if "-E" in argv and argv[-2] == "-o":
             for_device = any(word.startswith("-D__CUDA_ARCH__=") for word in argv)
             passes.append(Pass([*argv, "-fno-working-directory"], argv[-1], for_device))
         elif os.path.basename(argv[0]) in ("cudafe++", "cicc", "ptxas", "fatbinary"):
-            steps.append(_step(_with_public_source(argv, request.source, settings), [], scratch))
+            steps.append(_step(_with_public_source(argv, request.source, settings), [], scratch, written))
         elif argv is commands[-1] and argv[-2:] == ["-o", made]:
             with open(f"{scratch}/guard.h", "w") as file:
                 file.write(_GUARD)
             guard = [] if any(word.startswith("-flto") for word in argv) else ["-include", f"{scratch}/guard.h"]
             # The stubs need the toolkit's own headers, which its version stands for.
             needed = [word for word in argv if word.startswith("-D")]
-            steps.append(_host_step(argv, [*needed, *guard], settings, scratch))
+            step = _host_step(argv, [*needed, *guard], settings, scratch, {*written, *guard})
+            included = sorted(file for file in written if file.endswith(_INCLUDED))
+            steps.append(replace(step, inputs=[*step.inputs, *included]))
         else:
             raise NoPlan(argv[0])
     if (
         sum(not each.for_device for each in passes) != 1
-        or made not in steps[-1].files
+        or made not in steps[-1].outputs
         or not all(each.file.startswith(scratch) for each in passes)
     ):
         raise NoPlan("no object file")
@@ -132,14 +142,16 @@ def _with_public_source(argv: list[str], source: str, settings: Settings) -> lis
     return [names.get(word, word) for word in argv]
 
 
-def _host_step(argv: list[str], needed: list[str], settings: Settings, scratch: str) -> Step:
+def _host_step(argv: list[str], needed: list[str], settings: Settings, scratch: str, written: set[str]) -> Step:
     flags = [*after_preprocessing(argv[1:], is_stripped=settings.for_wheel), *needed]
-    step = _step([argv[0], *flags], [os.getcwd()] if wants_debug(flags) else [], scratch)
+    step = _step([argv[0], *flags], [os.getcwd()] if wants_debug(flags) else [], scratch, written)
     headers = [f"-I{settings.layout.cuda_home}/include"] if needed else []
-    return Step([*step.argv, *headers, _LESS_COLLECTING], step.files, step.identity)
+    return replace(step, argv=[*step.argv, *headers, _LESS_COLLECTING])
 
 
-def _step(argv: list[str], extra: list[str], scratch: str) -> Step:
+def _step(argv: list[str], extra: list[str], scratch: str, written: set[str]) -> Step:
+    """Of the files that a command names, it reads those that are `written` before it, and writes the others."""
     files = [file for word in argv for file in re.findall(re.escape(scratch) + "/[^,]+", word)]
     identity = [os.path.basename(argv[0]), *(word.replace(scratch, "") for word in argv[1:]), *extra]
-    return Step(argv, files, identity)
+    outputs = [file for file in files if file not in written and not file.endswith(_UNUSED)]
+    return Step(argv, [file for file in files if file in written], outputs, identity)

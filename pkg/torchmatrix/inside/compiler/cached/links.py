@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Callable
 
 from ...shared.fatbin import elf_sections
+from ..call import flags
 from ..call.command import Command
 from ..outcome import Outcome
 from ..settings import Settings
@@ -30,7 +31,7 @@ _WORK = "\0work\0"
 
 
 def is_cacheable(command: Command, settings: Settings) -> bool:
-    if not settings.for_wheel or command.tool == "nvcc" or command.phase != "link" or not command.has("-shared"):
+    if not settings.for_wheel or command.tool == "nvcc" or command.phase != "link" or not command.has(flags.SHARED):
         return False
     own = f"-specs={settings.folder}/"
     words = zip(["", *command.arguments], command.arguments)
@@ -78,10 +79,11 @@ def _link(command: Command, settings: Settings) -> Outcome | None:
 
 def _offered(command: Command) -> list[list[str]]:
     """The libraries in each folder that is searched: a new one can hide the one that was read."""
-    exact = [name[1:] for name in command.values("-l") if name.startswith(":")]
+    exact = [name[1:] for name in command.values(flags.LIBRARY) if name.startswith(":")]
+    first = command.values(flags.LIBRARY_FOLDER)
     last = [word[len("-Wl,-L") :] for word in command.arguments if word.startswith("-Wl,-L")]
     offered = []
-    for folder in filter(os.path.isdir, [*command.values("-L"), *last, *os.environ.get("LIBRARY_PATH", "").split(":")]):
+    for folder in filter(os.path.isdir, [*first, *last, *os.environ.get("LIBRARY_PATH", "").split(":")]):
         names = [*exact, *sorted(name for name in os.listdir(folder) if name.startswith("lib"))]
         offered.append([name for name in names if os.path.isfile(os.path.join(folder, name))])
     return offered

@@ -67,11 +67,11 @@ class Steps:
 
     def run(self) -> bytes:
         """Returns the messages. Raises StepFailed."""
-        steps, texts = self._plan.steps, {each.file for each in self._plan.passes}
-        for file in {file for step in steps for file in step.files} - texts:
-            if not file.endswith("guard.h"):
-                with suppress(FileNotFoundError):
-                    os.remove(file)
+        steps = self._plan.steps
+        # An earlier attempt may have left them.
+        for file in (file for step in steps for file in step.outputs):
+            with suppress(FileNotFoundError):
+                os.remove(file)
         # The first step names the module. After it, each arch is a chain of its own.
         first, rest = steps[:1], steps[1:]
         chains: list[list[Step]] = []
@@ -79,7 +79,7 @@ class Steps:
             if step.program == "cicc":
                 chains.append([step])
             elif step.program == "ptxas":
-                owners = [chain for chain in chains if set(chain[0].files) & set(step.files)]
+                owners = [chain for chain in chains if set(chain[0].outputs) & set(step.inputs)]
                 (owners[0] if owners else first).append(step)
         last = [step for step in rest if step.program not in ("cicc", "ptxas")]
         messages = [self._run_all(first), *on_spare_slots(self._run_all, chains, self._slots), self._run_all(last)]
@@ -91,17 +91,13 @@ class Steps:
 
     def _run(self, step: Step) -> bytes:
         is_last = step is self._plan.steps[-1]
-        read = [file for file in step.files if os.path.exists(file)]
         if is_last and self._bodies:
-            generated = Path(read[0])
+            generated = Path(step.inputs[0])
             text = with_bodies(generated.read_bytes().decode("latin-1"), self._bodies)
             generated.write_bytes(text.encode("latin-1"))
-        if is_last:
-            folder = Path(self._plan.object_file).parent
-            read += sorted(str(file) for end in ("*.stub.c", "*.fatbin.c") for file in folder.glob(end))
-        key = key_of(self._tools, step.identity, *(Path(file).read_bytes() for file in read))
+        key = key_of(self._tools, step.identity, *(Path(file).read_bytes() for file in step.inputs))
         self.key = key if is_last else self.key
-        made = {os.path.basename(file): Path(file) for file in step.files if file not in read and self._is_used(file)}
+        made = {os.path.basename(file): Path(file) for file in step.outputs}
         entry = self._store.get(key)
         if entry is None:
             self.ran.add(step.program)
@@ -112,6 +108,3 @@ class Steps:
             for name in made.keys() & entry.keys():
                 made[name].write_bytes(entry[name])
         return entry[MESSAGES]
-
-    def _is_used(self, file: str) -> bool:
-        return not file.endswith((".cudafe1.c", ".cudafe1.gpu", ".fatbin"))

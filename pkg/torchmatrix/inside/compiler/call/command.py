@@ -5,50 +5,71 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass, replace
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
+
+from . import flags
+from .flags import Flag
 
 _SOURCE = re.compile(r"\.(cu|c|cc|cp|cpp|cxx|c\+\+|C)$")
 _INPUT = re.compile(r"\.(o|obj|a|so|so\.[0-9.]+|rsp)$|^@")
-# The word after one of these is for another program, however much it looks like one of this compiler's options.
-_FORWARDS = {
-    *("-Xcompiler", "--compiler-options", "-Xlinker", "--linker-options", "-Xptxas", "--ptxas-options", "-Xnvlink"),
-    *("--nvlink-options", "-Xarchive", "-Xfatbin", "-Xcudafe", "-Xcicc", "-Xassembler", "-Xpreprocessor"),
-}
-_TAKES_VALUE = _FORWARDS | {
-    *("-o", "--output-file", "-odir", "--output-directory", "-MF", "-MT", "-MQ", "--dependency-output", "-include"),
-    *("--pre-include", "-imacros", "-I", "-isystem", "-iquote", "-idirafter", "-D", "-U", "-L", "-l"),
-}
-_COMPILE = {"-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"}
-_OTHER_PHASE = {"-E", "--preprocess", "-M", "-MM", "-S", "-fsyntax-only", "-dryrun", "--dryrun", "--version", "-V"}
-_GPU_FILE = {"-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin", "-optix-ir", "--optix-ir"}
 # CMake learns about a compiler from such files, and must see it as it is.
 _PROBE = re.compile(r"CMake\w*Compiler(Id|ABI)|CMakeScratch|CMakeTmp|cmTC_")
 
 
-@dataclass(frozen=True)
+class Option(NamedTuple):
+    flag: Flag | None
+    """None for an operand, and for a flag that is not in the table."""
+    value: str
+    words: list[str]
+    """As it was written."""
+
+
 class Command:
-    tool: str
-    """gcc, g++ or nvcc."""
-    arguments: Sequence[str]
+    def __init__(self, tool: str, arguments: Sequence[str]) -> None:
+        self.tool = tool
+        """gcc, g++ or nvcc."""
+        self.arguments = list(arguments)
+        self.options = list(_options(tool, arguments))
 
     def with_arguments(self, arguments: Sequence[str]) -> Command:
-        return replace(self, arguments=list(arguments))
+        return Command(self.tool, arguments)
 
-    def expanded(self) -> Command:
+    def has(self, *wanted: Flag) -> bool:
+        return any(option.flag in wanted for option in self.options)
+
+    def values(self, *wanted: Flag) -> list[str]:
+        return [option.value for option in self.options if option.flag in wanted]
+
+    def value(self, flag: Flag) -> str:
+        """The last, which is the one that counts. Empty if there is none."""
+        return "".join(self.values(flag)[-1:])
+
+    def without(self, *unwanted: Flag) -> Command:
+        return self.filtered(lambda option: option.flag not in unwanted)
+
+    def filtered(self, keep: Callable[[Option], bool]) -> Command:
+        return self.with_arguments([word for option in self.options if keep(option) for word in option.words])
+
+    def expanded(self, depth: int = 8) -> Command:
         """With what its response files hold in their place. CMake puts include paths and objects there."""
-        return self.with_arguments(list(_expand(self.tool, self.arguments, depth=8)))
+        arguments = []
+        for option in self.options:
+            if self.tool == "nvcc":
+                files = option.value.split(",") if option.flag == flags.OPTIONS_FILE else []
+            else:
+                files = [word[1:] for word in option.words[:1] if word.startswith("@")]
+            held = _read_words(files) if files and depth else None
+            arguments += option.words if held is None else self.with_arguments(held).expanded(depth - 1).arguments
+        return self.with_arguments(arguments)
 
     @property
-    def _own_words(self) -> list[str]:
-        return [word for before, word in zip(["", *self.arguments], self.arguments) if before not in _TAKES_VALUE]
+    def for_host_compiler(self) -> Command:
+        """The flags that nvcc hands on to gcc."""
+        return Command("g++", re.findall(r"[^\s,]+", " ".join(self.values(flags.FOR_HOST_COMPILER))))
 
     @property
     def _operands(self) -> list[str]:
-        return [word for word in self._own_words if not word.startswith("-")]
-
-    def has(self, *flags: str) -> bool:
-        return not set(flags).isdisjoint(self._own_words)
+        return [option.words[0] for option in self.options if not option.words[0].startswith("-")]
 
     @property
     def sources(self) -> list[str]:
@@ -56,14 +77,11 @@ class Command:
 
     @property
     def outputs(self) -> list[str]:
-        named = take_option(self.arguments, ("-o", "--output-file"))[0]
-        if self.tool != "nvcc":
-            named += [word[2:] for word in self._own_words if word.startswith("-o") and word != "-o"]
-        if named:
-            return named[-1:]
+        if self.has(flags.OUTPUT):
+            return [self.value(flags.OUTPUT)]
         if self.phase == "link":
-            return ["a_dlink.o" if self.has("-dlink", "--device-link") else "a.out"]
-        folder = "".join(take_option(self.arguments, ("-odir", "--output-directory"))[0][-1:])
+            return ["a_dlink.o" if self.has(flags.DEVICE_LINK) else "a.out"]
+        folder = self.value(flags.OUTPUT_FOLDER)
         stems = [os.path.splitext(os.path.basename(source))[0] for source in self.sources]
         return [os.path.join(folder, stem + ".o") for stem in stems] if self.phase == "compile" else []
 
@@ -74,31 +92,22 @@ class Command:
 
     def static_inputs(self, default_folders: Sequence[str]) -> list[str]:
         """The objects and archives that a link may copy code from."""
-        folders = [*self.values("-L"), *default_folders]
+        folders = [*self.values(flags.LIBRARY_FOLDER), *default_folders]
         files = [word for word in self._operands if word.endswith((".o", ".obj", ".a"))]
-        for name in self.values("-l"):
+        for name in self.values(flags.LIBRARY):
             names = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
             found = filter(os.path.isfile, (os.path.join(folder, each) for folder in folders for each in names))
             files.append(next(found, ""))
         return [file for file in files if os.path.isfile(file) and not file.endswith(".so")]
 
-    def values(self, letter: str) -> list[str]:
-        """Of an option like -I, written `-Iv` or `-I v`."""
-        pairs = zip(["", *self.arguments], self.arguments)
-        return [
-            word if before == letter else word[2:]
-            for before, word in pairs
-            if before == letter or (word.startswith(letter) and word != letter and before not in _TAKES_VALUE)
-        ]
-
     @property
     def phase(self) -> str:
         """`compile` to an object, `link`, `gpu-file` for a bare PTX or cubin, or `other`."""
-        if self.has(*_OTHER_PHASE) or not (self.sources or any(map(_INPUT.search, self._operands))):
+        if self.has(flags.NO_OBJECT) or not (self.sources or any(map(_INPUT.search, self._operands))):
             return "other"
-        if self.tool == "nvcc" and self.has(*_GPU_FILE):
+        if self.tool == "nvcc" and self.has(flags.GPU_FILE):
             return "gpu-file"
-        return "compile" if self.has(*_COMPILE) else "link"
+        return "compile" if self.has(flags.COMPILE, flags.DEVICE_COMPILE) else "link"
 
     @property
     def is_probe(self) -> bool:
@@ -108,41 +117,33 @@ class Command:
     def makes_gpu_code(self) -> bool:
         if self.tool != "nvcc" or self.phase not in ("compile", "link"):
             return False
-        language = take_option(self.arguments, ("-x", "--x"))[0][-1:]
-        is_cuda = language == ["cu"] if language else any(source.endswith(".cu") for source in self.sources)
+        language = self.value(flags.LANGUAGE)
+        is_cuda = language == "cu" if language else any(source.endswith(".cu") for source in self.sources)
         return is_cuda or self.phase == "link"
 
+    @property
+    def is_finished_by_link(self) -> bool:
+        """Whether its code is relocatable device code, or is for link-time optimisation."""
+        is_relocatable = self.has(flags.DEVICE_COMPILE) or "true" in self.values(flags.RELOCATABLE)
+        return is_relocatable or self.has(flags.DEVICE_LTO) or any("-flto" in word for word in self.arguments)
 
-def take_option(arguments: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The values of an option, written `-a v` or `-a=v`, and the arguments without it."""
-    values: list[str] = []
-    rest: list[str] = []
+
+def _options(tool: str, arguments: Sequence[str]) -> Iterator[Option]:
     words = iter(arguments)
     for word in words:
         name, equals, value = word.partition("=")
-        if name in names:
-            values.append(value if equals else next(words, ""))
+        flag, joined = flags.BY_NAME.get(name), flags.JOINED.match(word)
+        if flag and flag.takes_value and not equals:
+            following = next(words, None)
+            yield Option(flag, following or "", [word] if following is None else [word, following])
+        elif flag:
+            yield Option(flag, value, [word])
+        elif joined:
+            yield Option(flags.BY_NAME[joined[0]], word[joined.end() :], [word])
+        elif tool != "nvcc" and word.startswith("-o"):
+            yield Option(flags.OUTPUT, word[2:], [word])
         else:
-            rest.append(word)
-            if word in _FORWARDS:
-                rest += filter(None, [next(words, None)])
-    return values, rest
-
-
-def _expand(tool: str, arguments: Sequence[str], depth: int) -> Iterator[str]:
-    words = iter(arguments)
-    for word in words:
-        name, equals, value = word.partition("=")
-        if tool == "nvcc" and name in ("-optf", "--options-file"):
-            files = (value if equals else next(words, "")).split(",")
-            as_written = [name, ",".join(files)]
-        elif tool != "nvcc" and word.startswith("@"):
-            files, as_written = [word[1:]], [word]
-        else:
-            yield word
-            continue
-        held = _read_words(files) if depth else None
-        yield from as_written if held is None else _expand(tool, held, depth - 1)
+            yield Option(None, "", [word])
 
 
 def _read_words(files: Sequence[str]) -> list[str] | None:

@@ -6,17 +6,17 @@ import os
 import re
 from typing import Iterator
 
+from . import flags
 from .command import Command
 
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include(?:_next)?[ \t]*(?:[<"]([^>"\n]+)|\S)', re.MULTILINE)
-_FOLDER = re.compile(r"\0(?:-I|-isystem|-iquote|--include-path|--system-include)[=\0]?([^\0]+)")
 _DEMANDING = ("thrust/", "cub/", "cuda/")
 _TORCH = ("ATen/", "c10/", "torch/")
 
 
 def may_need_torchs_standard(command: Command) -> bool:
     """What cannot be followed counts as yes."""
-    if re.search(r"[\0,= ](-include|--pre-include|-Xcompiler[=\0][^\0]*-I)", _words(command)):
+    if command.has(flags.PRE_INCLUDE) or command.for_host_compiler.has(flags.PRE_INCLUDE, flags.INCLUDE):
         return True
     for text in own_texts(command):
         if text is None or any(not name or name.startswith(_DEMANDING + _TORCH) for name in _included(text)):
@@ -26,7 +26,8 @@ def may_need_torchs_standard(command: Command) -> bool:
 
 def own_texts(command: Command) -> Iterator[bytes | None]:
     """Of the sources and their headers, but for the toolkit's. None for one that is torch's or cannot be read."""
-    folders = [folder for value in _FOLDER.findall(_words(command)) for folder in value.split(",")]
+    named = [*command.values(*flags.INCLUDE_FOLDERS), *command.for_host_compiler.values(*flags.INCLUDE_FOLDERS)]
+    folders = [folder for value in named for folder in value.split(",")]
     folders += filter(None, ":".join(os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")).split(":"))
     pending, seen = list(command.sources), set()
     while pending:
@@ -41,10 +42,6 @@ def own_texts(command: Command) -> Iterator[bytes | None]:
         # The toolkit's own headers include cuda/ only where the standard allows it.
         own = [folder for folder in [os.path.dirname(file), *folders] if not os.path.exists(f"{folder}/cuda_runtime.h")]
         pending += filter(os.path.isfile, (os.path.join(folder, name) for name in names for folder in own))
-
-
-def _words(command: Command) -> str:
-    return "\0" + "\0".join(command.arguments)
 
 
 def _read(file: str) -> bytes | None:

@@ -6,7 +6,9 @@ import re
 from dataclasses import dataclass
 from typing import Collection, Iterable, Sequence
 
-from ..call.command import take_option
+from ...shared.targets import in_order, number
+from ..call import flags
+from ..call.command import Command
 
 VOLTA = 70
 
@@ -40,11 +42,11 @@ class Decision:
 
 
 def read_request(arguments: Sequence[str]) -> tuple[Request, list[str]]:
-    """And the other arguments."""
-    generated, rest = take_option(arguments, ("-gencode", "--generate-code"))
-    architectures, rest = take_option(rest, ("-arch", "--gpu-architecture"))
-    codes, rest = take_option(rest, ("-code", "--gpu-code"))
-    architecture = "".join(architectures[-1:])
+    """What nvcc's arguments ask for, and the other arguments."""
+    command = Command("nvcc", arguments)
+    generated, codes = command.values(flags.GENERATE_CODE), command.values(flags.CODE)
+    architecture = command.value(flags.ARCHITECTURE)
+    rest = command.without(flags.GENERATE_CODE, flags.CODE, flags.ARCHITECTURE).arguments
     pairs = [
         (virtual, code)
         for value in generated
@@ -60,7 +62,7 @@ def read_request(arguments: Sequence[str]) -> tuple[Request, list[str]]:
     targets = in_order(code.rstrip("af") + (_suffix(code) or _suffix(virtual)) for virtual, code in pairs)
     is_deliberate = (
         any(_suffix(target) or target.startswith("lto") for target in targets)
-        or not {"-dlto", "--dlink-time-opt"}.isdisjoint(rest)
+        or command.has(flags.DEVICE_LTO)
         # This is how a project keeps the threads of a warp in step on Volta and later.
         or any(number(virtual) < VOLTA <= number(code) for virtual, code in pairs)
     )
@@ -115,14 +117,6 @@ def decide(request: Request, planned: list[str], *, named: bool, keep: bool, kno
 def after_device_link(targets: Iterable[str]) -> list[str]:
     """nvlink leaves machine code alone."""
     return in_order(target.replace("lto_", "sm_") for target in targets if not target.startswith("compute"))
-
-
-def in_order(targets: Iterable[str]) -> list[str]:
-    return sorted(set(targets), key=lambda target: (number(target), not target.startswith("sm"), target))
-
-
-def number(target: str) -> int:
-    return int(target.partition("_")[2].rstrip("af"))
 
 
 def _suffix(target: str) -> str:

@@ -6,10 +6,10 @@ import hashlib
 import os
 import re
 
-from ..call.command import Command, take_option
+from ..call import flags
+from ..call.command import Command, Option
 from ..settings import Settings
 
-_SEPARATE = re.compile(r"(?:^| )(?:-dc|--device-c|(?:-rdc|--relocatable-device-code)[= ]true|-dlto|\S*-flto\S*)(?: |$)")
 _TORCH_MACRO = re.compile(r"TORCH_|PYBIND11_|_GLIBCXX_|Py_|__CUDA_NO_")
 
 
@@ -18,7 +18,7 @@ def portable(command: Command, settings: Settings) -> Command:
     if command.tool == "nvcc":
         # A link goes back through the wrapper; a compile has all its flags already.
         host = f"{settings.folder}/bin/g++" if command.phase == "link" else settings.layout.tool("g++")
-        arguments = ["-ccbin", host, *take_option(arguments, ("-ccbin", "--compiler-bindir"))[1]]
+        arguments = ["-ccbin", host, *command.with_arguments(arguments).without(flags.HOST_COMPILER).arguments]
     if command.sources and not command.is_probe:
         arguments += _for_compile(command, settings)
     if command.phase == "link" and command.tool != "nvcc":
@@ -53,20 +53,20 @@ def _for_compile(command: Command, settings: Settings) -> list[str]:
     if settings.policy.system_libraries:
         last += ["/usr/include", "/usr/include/x86_64-linux-gnu"]
     # gcc would name some headers by where their links lead, which differs between engines.
-    flags = ["-fno-canonical-system-headers", *(f"-idirafter{folder}" for folder in last)]
+    added = ["-fno-canonical-system-headers", *(f"-idirafter{folder}" for folder in last)]
     if settings.for_wheel and settings.gcc >= 8:
-        flags += [f"-ffile-prefix-map={folder}={name}" for folder, name in settings.path_names]
+        added += [f"-ffile-prefix-map={folder}={name}" for folder, name in settings.path_names]
     if command.tool != "nvcc":
-        return flags
-    flags = [f"-Xcompiler={flag}" for flag in flags]
+        return added
+    added = [f"-Xcompiler={flag}" for flag in added]
     if settings.for_wheel and len(command.sources) == 1 and int(settings.cuda.split(".")[0]) >= 12:
         # The names in an anonymous namespace hold a hash of the source's absolute path.
         name = "/" + public_name(command.sources[0], settings).lstrip("./")
         if re.fullmatch(r"[\w./+-]+", name):
-            flags += ["-Xcudafe", f"--orig_src_path_name={name}", "-Xcicc", "--orig_src_path_name", "-Xcicc", name]
-        if command.makes_gpu_code and not _SEPARATE.search(" ".join(command.arguments)):
-            flags += ["-include", _anchor(command, settings)]
-    return flags
+            added += ["-Xcudafe", f"--orig_src_path_name={name}", "-Xcicc", "--orig_src_path_name", "-Xcicc", name]
+        if command.makes_gpu_code and not command.is_finished_by_link:
+            added += ["-include", _anchor(command, settings)]
+    return added
 
 
 def _anchor(command: Command, settings: Settings) -> str:
@@ -75,10 +75,9 @@ def _anchor(command: Command, settings: Settings) -> str:
     Those names also hold a hash of the file's first such symbol, and without one of the time and the process id. The
     symbol differs with the project's macros and headers, since one source may be compiled several times for a library.
     """
-    words = [*command.values("-D"), *command.values("-U")]
-    words += take_option(command.arguments, ("--define-macro",))[0]
-    words += re.findall(r"(?:-Xcompiler|--compiler-options)[= ]\S*?(-D\S+)", " ".join(command.arguments))
-    paths = [*command.values("-I"), *take_option(command.arguments, ("-include", "--pre-include"))[0]]
+    words = [*command.values(flags.DEFINE), *command.values(flags.UNDEFINE)]
+    words += ["-D" + macro for macro in command.for_host_compiler.values(flags.DEFINE)]
+    paths = [*command.values(flags.INCLUDE), *command.values(flags.PRE_INCLUDE)]
     words += [name for name in (public_name(path, settings) + "/" for path in paths) if name.startswith("./")]
     own = " ".join(word for word in words if not _TORCH_MACRO.match(word))
     name = "torchmatrix_anchor_" + hashlib.sha256(os.fsencode(own)).hexdigest()[:12]
@@ -98,17 +97,13 @@ def _take_machine_folders(arguments: list[str]) -> tuple[list[str], list[str]]:
 
     Debian's and Ubuntu's Python name such a folder in every link.
     """
-    kept: list[str] = []
-    taken = []
-    for before, word in zip(["", *arguments], arguments):
-        folder = word if before == "-L" else word[2:] if word.startswith("-L") and before != "-Xlinker" else ""
-        if folder and os.path.exists(f"{folder}/libc.so.6"):
-            taken.append(folder)
-            if before == "-L":
-                kept.pop()
-        else:
-            kept.append(word)
-    return kept, taken
+
+    def holds_glibc(option: Option) -> bool:
+        return option.flag == flags.LIBRARY_FOLDER and os.path.exists(f"{option.value}/libc.so.6")
+
+    command = Command("g++", arguments)
+    kept = command.filtered(lambda option: not holds_glibc(option))
+    return kept.arguments, [option.value for option in command.options if holds_glibc(option)]
 
 
 def _for_link(arguments: list[str], settings: Settings) -> list[str]:

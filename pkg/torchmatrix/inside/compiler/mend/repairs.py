@@ -7,7 +7,8 @@ import re
 import shutil
 from typing import Callable, List, Tuple
 
-from ..call.command import Command, take_option
+from ..call import flags
+from ..call.command import Command, Option
 from ..call.includes import may_need_torchs_standard
 from ..settings import Settings
 
@@ -44,7 +45,7 @@ def relocate_cuda(text: str, cuda_home: str) -> str:
 
 def _other_host_compilers(command: Command, settings: Settings) -> list[str]:
     """`portable` replaces them in any case: the cache and the platform tag count on the combination's."""
-    named = take_option(command.arguments, ("-ccbin", "--compiler-bindir"))[0]
+    named = command.values(flags.HOST_COMPILER)
     return [
         f"the hard-coded -ccbin {name} became this combination's g++"
         for name in named
@@ -67,7 +68,8 @@ def _standard(command: Command, settings: Settings) -> Mended:
         return f"{match.group(1)}{lowest}"
 
     # nvcc also takes the value as a word of its own.
-    joined = re.sub(r"(^|\0)(--?std)\0", r"\1\2=", "\0".join(arguments)).split("\0")
+    spelt = (["=".join(option.words)] if option.flag == flags.STANDARD else option.words for option in command.options)
+    joined = [word for words in spelt for word in words]
     is_cxx = any(not source.endswith(".c") for source in command.sources)
     if is_cxx and lowest > (17 if settings.gcc >= 11 else 14) and not any(map(_STANDARD.search, joined)):
         return [*arguments, f"-std=c++{lowest}"], [f"-std=c++{lowest} was added, which this torch's headers need"]
@@ -87,19 +89,16 @@ def _march(command: Command, settings: Settings) -> Mended:
 
 
 def _system_include(command: Command, settings: Settings) -> Mended:
-    arguments = list(command.arguments)
-    kept: list[str] = []
-    for word in arguments:
-        joined = re.fullmatch(r"(?:-isystem|--system-include|--include-path|-I)[= ,]?(/.*)", word)
-        if joined and os.path.normpath(joined.group(1)) in _SYSTEM_HEADERS:
-            if kept[-1:] in (["-Xcompiler"], ["--compiler-options"]):
-                kept.pop()
-        elif kept[-1:] in (["-isystem"], ["--system-include"], ["-I"]) and os.path.normpath(word) in _SYSTEM_HEADERS:
-            kept.pop()
-        else:
-            kept.append(word)
+    def names_system_headers(option: Option) -> bool:
+        if option.flag == flags.FOR_HOST_COMPILER:
+            handed_on = command.with_arguments(option.words).for_host_compiler.options
+            return len(handed_on) == 1 and names_system_headers(handed_on[0])
+        is_include = option.flag in (flags.INCLUDE, flags.SYSTEM_INCLUDE)
+        return is_include and os.path.normpath(option.value) in _SYSTEM_HEADERS
+
+    kept = command.filtered(lambda option: not names_system_headers(option)).arguments
     note = "/usr/include was taken off the include path, where it hides the toolchain's own headers"
-    return kept, [note] if len(kept) < len(arguments) else []
+    return kept, [note] if kept != command.arguments else []
 
 
 def _cuda_path(command: Command, settings: Settings) -> Mended:
@@ -113,10 +112,10 @@ def _relative_include(command: Command, settings: Settings) -> Mended:
     package = os.environ.get(PACKAGE_FOLDER)
     if not package or not command.sources or not os.path.basename(os.getcwd()).startswith("temp."):
         return list(command.arguments), []
-    relative = [folder for folder in dict.fromkeys(command.values("-I")) if not os.path.isabs(folder)]
+    relative = [folder for folder in dict.fromkeys(command.values(flags.INCLUDE)) if not os.path.isabs(folder)]
     found = [folder for folder in relative if os.path.isdir(os.path.join(package, folder))]
-    flags = ["-I" + os.path.normpath(os.path.join(package, folder)) for folder in found]
-    return [*command.arguments, *flags], [f"-I{folder} is looked for from setup.py's folder too" for folder in found]
+    added = ["-I" + os.path.normpath(os.path.join(package, folder)) for folder in found]
+    return [*command.arguments, *added], [f"-I{folder} is looked for from setup.py's folder too" for folder in found]
 
 
 _REPAIRS: dict[str, Callable[[Command, Settings], Mended]] = {

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import subprocess
 
+from ...shared.building import CompilerCall
+from ...shared.targets import in_order, number
 from ..call.command import Command
-from ..ledger import Ledger
+from ..ledger import ArchRequest, Ledger
 from ..settings import Settings
 from . import archs
 from .warps import keep_in_step
@@ -24,17 +26,17 @@ def retarget(command: Command, settings: Settings, ledger: Ledger) -> tuple[Comm
         return command, archs.Decision(request.targets)
     if not command.sources and not request.targets:
         # A link adds a stub for each arch that it is given, and the binary would seem to have kernels for it.
-        compiled = [target for record in ledger.read("compile").values() for target in record["targets"]]
-        plain = archs.in_order(target for target in compiled if not target.startswith("lto"))
+        compiled = [target for call in ledger.read(CompilerCall) for target in call.targets]
+        plain = in_order(target for target in compiled if not target.startswith("lto"))
         decision = archs.Decision(plain or policy.targets)
     else:
         known = _known_archs(settings) if request.targets not in ([], policy.targets) else set()
         named, keep = policy.archs_are_named, settings.keep_archs
         decision = archs.decide(request, policy.targets, named=named, keep=keep, known=known)
         decision = keep_in_step(command, request, decision, known)
-        numbers = sorted({archs.number(target) for target in request.targets})
+        numbers = sorted({number(target) for target in request.targets})
         if command.sources and numbers and numbers[-1] >= min(known, default=0):
-            ledger.add("archs", {"asked": numbers, "overruled": decision.overruled, "refusal": decision.refusal})
+            ledger.add(ArchRequest(numbers, decision.overruled, decision.refusal))
     if decision.targets != request.targets:
         command = command.with_arguments([*rest, *decision.flags])
     return command, decision

@@ -6,9 +6,10 @@ import re
 from dataclasses import replace
 from typing import Collection
 
+from ...shared.targets import in_order, number
 from ..call.command import Command
 from ..call.includes import own_texts
-from .archs import VOLTA, Decision, Request, in_order, number
+from .archs import VOLTA, Decision, Request
 
 _PASCAL = 61
 _COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.S)

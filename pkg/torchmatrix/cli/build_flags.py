@@ -1,0 +1,82 @@
+"""The options of `install --from` that stand for the keys of a matrix."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from torchmatrix.cli import options
+from torchmatrix.cli.output import warn
+from torchmatrix.errors import BadInput, closest
+
+if TYPE_CHECKING:
+    from torchmatrix.matrix.settings import BuildSettings
+    from torchmatrix.pipeline.installing.from_source import SourceRequest
+
+_FLAGS = {"setup_args": "--setup-arg", "patches": "--patch"}
+"""For each key of `build` whose option has another name."""
+
+_Many = list[str] | None
+
+
+def _option(flag: str, value: str, text: str) -> Any:
+    return typer.Option(flag, metavar=value, help=text)
+
+
+@dataclass(frozen=True)
+class BuildFlags:
+    subdirectories: Annotated[_Many, _option("--subdirectory", "DIR", "Where in the project a package is.")] = None
+    archs: options.Archs = None
+    variables: Annotated[_Many, _option("--env", "NAME=VALUE", "A variable for the build.")] = None
+    setup_args: Annotated[_Many, _option("--setup-arg", "OPTION", "One of setup.py's own, like --cuda_ext.")] = None
+    patches: Annotated[_Many, _option("--patch", "FILE", "Apply this to a copy of the sources.")] = None
+    requires: Annotated[_Many, _option("--requires", "PACKAGE", "A Python package that the build needs.")] = None
+    apt: Annotated[_Many, _option("--apt", "PACKAGE", "An installed system package that the build uses.")] = None
+    include: Annotated[_Many, _option("--include", "PATH", "Large data that the build needs.")] = None
+    gcc: Annotated[int | None, _option("--gcc", "N", "The host compiler's major version.")] = None
+    no_mend: Annotated[_Many, _option("--no-mend", "KIND", "Turn off one kind of mending, like archs.")] = None
+    plain: options.Plain = False
+
+    def requests(self, projects: list[str], jobs: int | None, timeout: float) -> "list[SourceRequest]":
+        from torchmatrix.matrix.project import read_project
+        from torchmatrix.pipeline.installing.from_source import SourceRequest
+
+        if len(set(projects)) > 1 and (self.subdirectories or self.setup_args or self.patches):
+            cause = "--subdirectory, --setup-arg and --patch belong to one project, and --from names several"
+            raise BadInput(cause, "Run the command once for each project.")
+        try:
+            named = list(map(read_project, dict.fromkeys(projects)))
+        except ValueError as error:
+            raise BadInput(str(error), place="--from") from None
+        folders = [Path(each).as_posix() for each in self.subdirectories or []]
+        archs, settings = options.named_archs(self.archs), self._settings()
+        return [SourceRequest(each, folders, archs, settings, jobs, self.plain, timeout) for each in named]
+
+    def _settings(self) -> "BuildSettings":
+        from pydantic import ValidationError
+
+        from torchmatrix.matrix.settings import BuildSettings, MendSettings
+
+        for kind in self.no_mend or []:
+            if kind not in MendSettings.model_fields:
+                guess = closest(kind, MendSettings.model_fields)
+                fix = f"Did you mean {guess}?" if guess else f"The kinds are {', '.join(MendSettings.model_fields)}."
+                raise BadInput(f"{kind!r} is no kind of mending", fix, place="--no-mend")
+        keys = {key: getattr(self, key) for key in ("setup_args", "patches", "requires", "apt", "include", "gcc")}
+        keys |= {"env": self._env(), "mend": dict.fromkeys(self.no_mend or [], False)}
+        try:
+            return BuildSettings.model_validate(keys)
+        except ValidationError as error:
+            key, text = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+            raise BadInput(text.removeprefix("Value error, "), place=_FLAGS.get(key, f"--{key}")) from None
+
+    def _env(self) -> dict[str, str]:
+        env: dict[str, str] = {}
+        for name, equals, value in (each.partition("=") for each in self.variables or []):
+            if not equals:
+                raise BadInput("a variable has no value", "Write NAME=VALUE.", place="--env")
+            if env.get(name, value) != value:
+                warn(f"--env gives {name} more than one value; only the last counts")
+            env[name] = value
+        return env

@@ -1,0 +1,26 @@
+"""The torch versions that a wheel serves."""
+
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+
+
+@dataclass(frozen=True)
+class TorchVersions:
+    specifier: SpecifierSet
+
+    @classmethod
+    def exactly(cls, release: str) -> "TorchVersions":
+        """torch's C++ ABI has broken between patches. The release has no label, since PyPI's torch has none."""
+        return cls(SpecifierSet(f"=={release}"))
+
+    def __contains__(self, version: str) -> bool:
+        return self.specifier.contains(version, prereleases=True)
+
+    def __str__(self) -> str:
+        """To follow the word `torch`: `2.6.0`, or `>=2.10`."""
+        return str(self.specifier).removeprefix("==")
+
+    @property
+    def requirement(self) -> str:
+        return f"torch{self.specifier}"

@@ -1,0 +1,116 @@
+"""The requests and results of the steps in `inside.building`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .layout import Layout
+from .messages import Message, Request
+
+COMPILED = "torchmatrix: compiled "
+"""The start of the line that a step prints for each file that it has compiled."""
+
+
+@dataclass(frozen=True)
+class Policy(Message):
+    """What the compiler wrapper is to do."""
+
+    targets: list[str]
+    """The planned code, like sm_86 and compute_86."""
+    archs_are_named: bool
+    cxx_min: int | None
+    mend: list[str]
+    """The kinds of mending that are on."""
+    system_libraries: bool
+    """Whether the project needs headers and libraries that apt installed."""
+    plain: bool
+    """No speed-up and no cache."""
+
+
+@dataclass(frozen=True)
+class Toolchain(Message):
+    """All that is needed to put the wrapper in the compilers' place. It names no folder of a workspace."""
+
+    layout: Layout
+    policy: Policy
+    jobs: int
+    jobs_are_named: bool
+    """The user's number holds even where a container's limits suggest fewer."""
+    variables: dict[str, str]
+
+
+@dataclass(frozen=True)
+class PackageBuild(Message):
+    name: str
+    subdirectory: str
+    backend: str
+    backend_path: list[str]
+    history: str | None
+    """What `git describe` says of the checkout, if the build asks git."""
+    scm_version: str | None
+
+
+@dataclass(frozen=True)
+class CompilerCall(Message):
+    file: str
+    phase: str
+    """`compile` or `link`."""
+    how: str
+    """`stock`, `pruned`, `cached`, or `kernels cached` where only the host's part was compiled."""
+    failed: bool
+    seconds: float
+    cpu_seconds: float
+    targets: list[str]
+    """The GPU code that its output was to hold."""
+    entries: list[str]
+    """The SHA-256 of each piece of GPU code that it does hold."""
+
+
+@dataclass(frozen=True)
+class Mending(Message):
+    kind: str
+    note: str
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Refusal(Message):
+    cause: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class CompileResult(Message):
+    wheel: str | None
+    """The name of the raw wheel in the workspace's `wheel/`. None if the build failed."""
+    refusal: Refusal | None
+    calls: list[CompilerCall]
+    mendings: list[Mending]
+    installed: list[str]
+    """What the project itself installed with pip."""
+    gcc: str
+    nvcc: str
+
+
+@dataclass(frozen=True)
+class CompileRequest(Request[CompileResult]):
+    """Build a package of the workspace's `source.tar`."""
+
+    module = "building.build"
+
+    toolchain: Toolchain
+    package: PackageBuild
+    needs: list[PackageBuild]
+    """The packages of the same project that are built first, in order."""
+    setup_args: list[str]
+
+
+@dataclass(frozen=True)
+class ShellRequest(Request[int]):
+    module = "building.shell"
+
+    toolchain: Toolchain
+    prompt: str
+    command: list[str]
+    layered: bool
+    """Whether what pip installs ends with the shell. Around the user's own interpreter, it goes where they expect."""

@@ -1,0 +1,94 @@
+"""Run a project's own build in a workspace, with the compiler wrapper and its cache."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from torchmatrix.compat import facts
+from torchmatrix.compat.versions import nearest
+from torchmatrix.engines.steps import Steps
+from torchmatrix.errors import CheckFailed
+from torchmatrix.files.tree import EPOCH
+from torchmatrix.host.failures import full_disk, place_of_work, tells_of_full_disk
+from torchmatrix.inside.shared.building import CompileRequest, CompileResult, PackageBuild, Policy, Toolchain
+from torchmatrix.inside.shared.layout import Layout
+from torchmatrix.inside.shared.targets import in_order
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.placeholders import fill_placeholders
+from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_cache
+from torchmatrix.pipeline.building.record import adjustments_of
+from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec
+from torchmatrix.pipeline.progress import Task
+from torchmatrix.sources.package import Package
+
+# So that a wheel comes out the same each time.
+_REPRODUCIBLE = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0", "TZ": "UTC"}
+
+
+def compile_wheel(spec: WheelSpec, steps: Steps, options: CompileOptions, task: Task) -> tuple[Path, CompileResult]:
+    """The raw wheel, as the project's backend made it, and what the wrapper saw."""
+    combination, package, settings = spec.combination, spec.package, spec.settings
+    if package.scm and package.scm.warning and "SETUPTOOLS_SCM_PRETEND_VERSION" not in settings.env:
+        task.warn(package.scm.warning)
+    variables = _REPRODUCIBLE | facts.build_switches()
+    request = CompileRequest(
+        toolchain=toolchain_for(combination, settings, steps.environment.layout, options, variables),
+        package=_package_build(package),
+        needs=list(map(_package_build, package.needs)),
+        setup_args=fill_placeholders(" ".join(settings.setup_args), combination).split(),
+    )
+    steps.send(spec.source.tree, "source")
+    cache = PackageCache(combination.cuda, package.name)
+    with compiler_cache(cache, steps, task.warn) if options.uses_cache else nullcontext():
+        compiled = steps.call(request, task.log, options.timeout)
+    for adjustment in adjustments_of(compiled):
+        say = task.reporter.warn if adjustment.kind in ("capability", "warps") else task.reporter.note
+        say(f"{task.name}: adjusted: {adjustment.note}")
+    if compiled.refusal:
+        raise CheckFailed(compiled.refusal.cause, compiled.refusal.fix)
+    if compiled.wheel is None:
+        failure = task.failure("the build failed")
+        said = tells_of_full_disk(failure.cause)
+        raise full_disk(place_of_work(steps.environment.engine), said) if said else failure
+    raw = steps.scratch / Path(compiled.wheel).name
+    steps.workspace.copy_out(f"wheel/{raw.name}", raw)
+    return raw, compiled
+
+
+def toolchain_for(
+    combination: Combination,
+    settings: BuildSettings,
+    layout: Layout,
+    options: CompileOptions,
+    variables: dict[str, str],
+) -> Toolchain:
+    """For a build or a shell. `build.env` overrides these `variables`."""
+    code = combination.code
+    mend = [kind for kind, is_on in settings.mend if is_on]
+    standards = {torch: release.cxx_min for torch, release in facts.releases().items() if release.cxx_min}
+    policy = Policy(
+        targets=in_order([*map(str, code.sass), *(f"compute_{arch.number}" for arch in code.ptx)]),
+        archs_are_named=combination.archs_are_named,
+        cxx_min=standards[nearest(combination.torch, standards)],
+        mend=mend,
+        system_libraries=bool(settings.apt),
+        plain=options.plain,
+    )
+    own = {
+        "TORCH_CUDA_ARCH_LIST": code.torch_arch_list,
+        "CUDAARCHS": fill_placeholders("{archs.cmake}", combination),
+        **({"FORCE_CUDA": "1"} if "gpu" in mend else {}),
+    }
+    named = {name: fill_placeholders(value, combination) for name, value in settings.env.items()}
+    return Toolchain(layout, policy, options.jobs, options.jobs_are_named, own | variables | named)
+
+
+def _package_build(package: Package) -> PackageBuild:
+    return PackageBuild(
+        name=package.name,
+        subdirectory=package.subdirectory,
+        backend=package.backend,
+        backend_path=list(package.backend_path),
+        history=package.history,
+        scm_version=package.scm.version if package.scm else None,
+    )

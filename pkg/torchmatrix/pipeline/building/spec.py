@@ -1,0 +1,46 @@
+"""What a build is to make, and how it is to compile."""
+
+from dataclasses import dataclass
+
+from torchmatrix.compat.torch_versions import TorchVersions
+from torchmatrix.matrix.combination import Combination
+from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.project import Project
+from torchmatrix.sources.package import Package
+from torchmatrix.sources.source import Source
+
+
+@dataclass(frozen=True)
+class WheelSpec:
+    """One package of the sources, for one combination."""
+
+    combination: Combination
+    source: Source
+    package: Package
+    settings: BuildSettings
+    inputs: str = ""
+    inputs_but_python: str = ""
+
+    @property
+    def serves(self) -> TorchVersions:
+        return TorchVersions.exactly(self.combination.torch)
+
+
+def wheel_specs(project: Project, combination: Combination) -> list[WheelSpec]:
+    return [WheelSpec(combination, project.source, each, project.matrix.settings.build) for each in project.packages]
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    jobs: int
+    jobs_are_named: bool = False
+    """The user's number holds even where a container's limits suggest fewer."""
+    plain: bool = False
+    timeout: float | None = None
+    """Seconds."""
+    cache: bool = True
+    """Without it, every file is compiled anew, to the same bytes."""
+
+    @property
+    def uses_cache(self) -> bool:
+        return self.cache and not self.plain
