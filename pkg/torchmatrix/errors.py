@@ -40,7 +40,7 @@ class MachineLacks(TorchmatrixError):
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` is most likely a slip for."""
+    """The choice that `word` is most likely a misspelling of."""
     by_folded = {choice.casefold(): choice for choice in choices}
     longer = [choice for choice in by_folded if choice.startswith(word.casefold())]
     found = get_close_matches(word.casefold(), longer or by_folded, n=1, cutoff=0 if longer else 0.5)

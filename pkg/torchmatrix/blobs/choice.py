@@ -1,4 +1,4 @@
-"""The store that an address names."""
+"""Open the folder or S3 store that an address names."""
 
 from pathlib import Path
 

@@ -50,11 +50,11 @@ class Folder:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """The folder itself is the lock, so writers need share no cache, and no lock file gets served."""
+        """Lock out other writers. Locking the folder itself needs no shared cache, and leaves no lock file to serve."""
         self._root.mkdir(parents=True, exist_ok=True)
         folder = os.open(self._root, os.O_RDONLY)
         try:
-            # NFS cannot lock a folder. Pages still come right there, since each publisher checks them last.
+            # NFS cannot lock a folder. The pages still end up right there, because each publisher checks them last.
             with suppress(OSError):
                 fcntl.flock(folder, fcntl.LOCK_EX)
             yield

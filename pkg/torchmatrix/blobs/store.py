@@ -1,4 +1,4 @@
-"""Files by key. Every write is whole and conditional, which is what lets several writers run at once."""
+"""The protocol of a store of files. Every write is atomic and conditional, so several writers can run at once."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,20 +9,20 @@ from typing import Protocol
 class Stored:
     data: bytes
     tag: str
-    """Changes whenever the content does."""
+    """A version marker, like an ETag, that changes whenever the content does."""
 
 
 class Store(Protocol):
     def keys(self, folder: str) -> set[str]:
-        """Of the files directly in a folder like `records/`."""
+        """The keys of the files that lie directly in a folder like `records/`."""
 
     def read(self, key: str) -> Stored | None: ...
 
     def size(self, key: str) -> int | None:
-        """None if it is absent."""
+        """The file's size in bytes, or None if it is absent."""
 
     def add(self, key: str, file: Path) -> bool:
-        """Never replaces. Whether the key now holds these very bytes."""
+        """Store the file unless the key exists. Returns whether the key now holds the same bytes as the file."""
 
     def swap(self, key: str, data: bytes, old: Stored | None) -> bool:
-        """Replaces only what was read. False if another writer wrote first."""
+        """Write `data` if the key still holds `old`. Returns False if another writer wrote first."""

@@ -1,4 +1,4 @@
-"""Unpack an archive that nobody vouches for. Nothing is written outside the folder, nor through a link."""
+"""Unpack an untrusted archive. Nothing is written outside the folder, or through a link."""
 
 import lzma
 import os
@@ -21,7 +21,7 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOF
 
 
 class Refused(zipfile.BadZipFile):
-    """No honest archive holds this."""
+    """The archive holds something unsafe, such as a path outside its folder, or is too large."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,10 @@ def unpack_sdist(archive: Path, target: Path) -> None:
 
 
 def unpack(archive: Path, folder: Path, *, links: bool = False) -> None:
-    """Without `links`, a zip's link is a plain file, as it is for pip. Links that lead outside are left out."""
+    """Unpack a tar or zip file, leaving out links that lead outside.
+
+    Without `links`, a zip's links become plain files, as they do for pip.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     is_zip = zipfile.is_zipfile(archive) and not tarfile.is_tarfile(archive)
     pending: dict[Path, str] = {}
@@ -90,7 +93,7 @@ def _write(member: _Member, path: Path) -> None:
 
 
 def _make_links(links: dict[Path, str], folder: Path) -> None:
-    """Last of all, when every parent is a real folder. Where one leads is known only once they all exist."""
+    """Create the links after all files, so that none is written through one. Then remove those that lead outside."""
     for path, target in links.items():
         if os.path.lexists(path):
             raise Refused(f"{path.relative_to(folder).as_posix()!r} is both a link and a file or folder")

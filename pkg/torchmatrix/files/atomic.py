@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and their hashes."""
+"""Atomic writes, and the hashes of files and values."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ def file_sha256(path: Path) -> str:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """The error of a failed write names no file, so this gives it `path`."""
+    """Add `path` to an OSError that names no file, as the error of a failed write does not."""
     try:
         yield
     except OSError as error:
@@ -37,7 +37,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def check_writable(folder: Path) -> None:
-    """Before long work whose result goes there. The folder need not exist, and is not made."""
+    """Raise unless `folder` can be written to or created. Call it before long work; it creates nothing."""
     existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     try:
         tempfile.TemporaryFile(dir=existing).close()
@@ -60,7 +60,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a build left folders that cannot be written to."""
+    """Remove a folder, even if a build left read-only folders in it."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for parent, names, _ in os.walk(folder):

@@ -22,7 +22,7 @@ class Tree:
 
     @cached_property
     def sha256(self) -> str:
-        """Of names, contents and executable bits: not of times, owners or the place on disk."""
+        """A hash of the files' names, contents and executable bits. Times, owners and the root's path do not count."""
         digest = hashlib.sha256()
         for member, path in self._members(self.files):
             content = member.linkname if member.issym() else file_sha256(path)

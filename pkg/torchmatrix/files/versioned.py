@@ -11,7 +11,7 @@ from torchmatrix.files.atomic import write_whole
 
 
 class Record(BaseModel):
-    """Fields that a later release added are kept, so that an older one can update a file without loss."""
+    """The base of stored records. Unknown fields are kept, so an older release can update a newer one's file."""
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 

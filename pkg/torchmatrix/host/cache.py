@@ -1,4 +1,4 @@
-"""The folder that all runs on this machine share. A lock is freed however its process ends."""
+"""The cache folder that all runs on this machine share, and locks that are released even if a process is killed."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""Too little disk is reported before a download, not in the middle of one."""
+"""Check for free disk before a download, so that it does not fail halfway."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ _GB = 10**9
 
 
 def shortage(folder: Path, gigabytes: int) -> str | None:
-    """Says so, if the folder's disk is known to have less room."""
+    """A message if the folder's disk has less free space than this. None if it has enough, or if that is unknown."""
     try:
         free = shutil.disk_usage(folder).free
     except OSError:

@@ -1,4 +1,4 @@
-"""HTTP through this machine's proxies and certificates. urllib3 is slow to import, so that waits for a request."""
+"""HTTP through this machine's proxies and certificates. urllib3 is slow to import, so it is imported on first use."""
 
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ _BLOCK = 1 << 20
 
 
 class NetworkError(OSError):
-    """The other side failed, and not this machine's disk. `status` is that of its answer, if it gave one."""
+    """The server or the network failed, as opposed to the local disk. `status` is the HTTP status, if any."""
 
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
@@ -44,7 +44,7 @@ def request(
     retries: "Retry | bool" = False,
     patience: float | None = None,
 ) -> "Iterator[BaseHTTPResponse]":
-    """Yields the answer unread, whatever its status. Credentials, in the URL or a header, do not follow a redirect."""
+    """Yield the unread response, whatever its status. Credentials, in the URL or a header, do not follow redirects."""
     from urllib3.exceptions import HTTPError
 
     sent = {"User-Agent": f"torchmatrix/{__version__}", **_login(url, "Authorization"), **(headers or {})}
@@ -83,7 +83,7 @@ def download(
     limit: int | None = None,
     patience: float | None = None,
 ) -> None:
-    """Makes three attempts, and says so if it is slow. Any OSError but NetworkError is about `target`."""
+    """Download to `target` in up to three attempts. An OSError other than NetworkError is about writing `target`."""
     parts, received = urlsplit(url), 0
     name = unquote(parts.path.rstrip("/").rpartition("/")[2])
     blocks = _file_blocks(url2pathname(parts.path)) if parts.scheme == "file" else _blocks(url, headers, patience)
@@ -101,11 +101,11 @@ def download(
 
 
 def _blocks(url: str, headers: Mapping[str, str] | None, patience: float | None) -> Iterator[tuple[int, bytes]]:
-    """Each with its offset, which is 0 again when a broken transfer starts anew."""
+    """Yield each block of the body with its offset. The offset returns to 0 when a broken transfer starts again."""
     from urllib3 import Retry
     from urllib3.exceptions import ProtocolError, ReadTimeoutError, SSLError
 
-    # A server's Retry-After can ask for hours.
+    # Retry-After is ignored, because a server can ask for hours.
     retries = Retry(
         2,
         other=0,

@@ -1,4 +1,4 @@
-"""What to tell the user about an error, however deep it arose. A full disk is recognised here, and only here."""
+"""Turn any error into one that can be shown to the user. This is the only place that recognises a full disk."""
 
 import errno
 import os
@@ -21,14 +21,14 @@ def as_failure(error: TorchmatrixError | OSError) -> TorchmatrixError:
         place = str(error.filename or "")
         return MachineLacks(error.strerror or str(error), "Check the path and its permissions.", place=place)
     if not error.cause.startswith(_IS_FULL) and (said := tells_of_full_disk(error.cause)):
-        # A place can also be a combination or a line of the matrix.
+        # An error's place is not always a path: it can be a combination, or a line of the matrix.
         is_path = os.path.lexists(error.place) and str(cache_root()) not in said
         return full_disk(error.place if is_path else "", said)
     return error
 
 
 def tells_of_full_disk(output: str) -> str | None:
-    """The line of a program's output that does."""
+    """The line of a program's output that reports a full disk, if there is one."""
     return next((line.strip() for line in output.splitlines() if _FULL.search(line)), None)
 
 
@@ -38,7 +38,7 @@ def place_of_work(engine: str) -> str:
 
 
 def full_disk(place: str, said: str = "") -> MachineLacks:
-    """Whatever writes outside the cache names its path, so an error with none arose in the cache."""
+    """The error for a full disk. An empty `place` means the cache, since every other write names its path."""
     place = place or str(cache_root())
     if Path(place).is_relative_to(cache_root()):
         fix = "Free some with `torchmatrix clean --all`, or set TORCHMATRIX_CACHE to a folder on a larger disk."

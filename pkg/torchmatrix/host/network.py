@@ -68,7 +68,7 @@ def trust_variables(bundle: str) -> dict[str, str]:
 
 
 def download_variables() -> dict[str, str]:
-    """All that a client on this machine needs in order to download."""
+    """The variables that a program on this machine needs in order to download: mirrors, proxies and certificates."""
     bundle = ca_bundle()
     return mirror_variables() | (trust_variables(str(bundle)) if bundle else {})
 
@@ -86,7 +86,7 @@ def redact(text: str) -> str:
 
 @cache
 def _private_addresses(settings: tuple[str | None, ...]) -> list[str]:
-    """Whole URLs first, since a path can hold a token, and then the hosts."""
+    """The addresses to hide in logs. Whole URLs come before their hosts, since a path can hold a token."""
     urls = [_CREDENTIALS.sub("", url).rstrip("/") for url in (*settings, pypi_mirror()) if url and "://" in url]
     hosts = {host for url in urls if re.search(r"[.:]", host := urlsplit(url).netloc)}
     return sorted(urls, key=len, reverse=True) + sorted(hosts)

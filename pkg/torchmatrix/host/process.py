@@ -34,7 +34,7 @@ class Finished:
 
 
 def discard(line: str) -> None:
-    """The log that keeps nothing."""
+    """A log function that ignores its line."""
 
 
 def run(
@@ -47,7 +47,10 @@ def run(
     stdin: IO[bytes] | int = subprocess.DEVNULL,
     stdout: IO[bytes] | None = None,
 ) -> Finished:
-    """Pass each line of output to `log`, without mirrors or credentials. With `stdout`, only standard error."""
+    """Run a program and pass its output to `log` line by line, with mirrors and credentials hidden.
+
+    If `stdout` is given, only standard error is logged.
+    """
     reader, writer = os.pipe()
     tail: deque[str] = deque(maxlen=60)
     expired = threading.Event()
@@ -109,7 +112,7 @@ def _watched(child: "subprocess.Popen[bytes]", timeout: float | None, expired: t
             child.wait(timeout)
         except subprocess.TimeoutExpired:
             expired.set()
-        # Also after a normal end: a child left in the background would hold the output open.
+        # This runs after a normal exit too, because a background child would keep the output pipe open.
         _kill(child)
 
     _running.add(child)

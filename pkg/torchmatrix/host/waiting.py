@@ -11,7 +11,7 @@ _LATER_SECONDS = 15.0
 
 @contextmanager
 def waiting_for(describe: Callable[[], str]) -> Iterator[None]:
-    """A quick step says nothing. The lines are logged as warnings, which Python prints on standard error."""
+    """Log what is being waited for if the block is slow. Python prints these warnings on standard error."""
     ended = threading.Event()
 
     def tell() -> None:
