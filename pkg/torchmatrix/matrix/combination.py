@@ -9,7 +9,7 @@ from torchmatrix.compat.versions import cuda_tag
 @dataclass(frozen=True)
 class BaseImage:
     name: str
-    """Its name at its origin, which is what the lock knows it by."""
+    """The image's name at its original registry, which is the name used in the lock."""
     reference: str
     """Where to pull it from: the name, or the same image on a mirror."""
     python: str | None
@@ -25,7 +25,7 @@ class Combination:
     code: GpuCode
     dropped: tuple[tuple[Arch, str], ...]
     archs_are_named: bool
-    """Whether the archs were named on this combination, and so are a demand rather than a wish."""
+    """Whether the archs were named on this combination. If so, an impossible one is an error and is not dropped."""
     gcc: int
     image: BaseImage
 

@@ -189,7 +189,7 @@ class _Reader:
 
 
 def _text_of(data: bytes) -> str:
-    """By its byte order mark, or else as UTF-8 or Windows-1252. The import is slow, and ASCII does without it."""
+    """Decode by the byte order mark, or else as UTF-8 or Windows-1252. The slow import is spared for ASCII files."""
     from bs4.dammit import UnicodeDammit
 
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

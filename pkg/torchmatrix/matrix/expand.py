@@ -37,7 +37,7 @@ class _Cell:
 
 
 class Expansion:
-    """`combinations`, the `warnings` met on the way, and the patch that each torch series like 2.6 stood for."""
+    """Expands a matrix into `combinations`, with their `warnings` and the `patches` that series like 2.6 stand for."""
 
     def __init__(self, settings: Settings, place: Callable[..., str], locked_patches: Mapping[str, str]) -> None:
         self._settings = settings
@@ -45,7 +45,7 @@ class Expansion:
         self._locked_patches = locked_patches
         self._wish = reduce(or_, settings.archs, GpuCode())
         self.warnings: dict[str, set[str]] = {}
-        """Each with the ids of the combinations that it is about."""
+        """Each warning, with the ids of the combinations that it is about."""
         self.patches: dict[str, str] = {}
         # Exclusion comes before the checks, so that it can take the impossible cells out of a product of lists.
         self.combinations = tuple(map(self._check, self._without_excluded(self._cells())))

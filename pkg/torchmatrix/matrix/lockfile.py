@@ -14,7 +14,7 @@ PackageName = Annotated[str, StringConstraints(pattern=r"^((linux-64|noarch)/)?\
 Hashes = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}( [0-9a-f]{64})*$")]
 
 Pins = dict[PackageName, Hashes]
-"""For each package, the SHA-256 of each file that may stand for it."""
+"""For each package, the SHA-256 of each file that is accepted for it."""
 
 CHANGED_HASH_FIX = (
     "The mirror or matrix.lock has been changed. If you trust the mirror, run `torchmatrix lock --upgrade`."

@@ -47,7 +47,7 @@ class Matrix:
 
 
 def matrix_of_one(combination: Combination, project: Project, build: BuildSettings) -> Matrix:
-    """For a build whose settings are options of the command. It has no file and no lock."""
+    """A matrix of one combination, with no file and no lock, for a build that is set up by command-line options."""
     return Matrix(
         path=Path.cwd() / "matrix.yaml",
         settings=Settings.model_construct(project=project, combinations=(), build=build),
@@ -87,7 +87,7 @@ def read_matrix(path: Path, *, ignore_lock: bool = False) -> Matrix:
 
 
 def _variable_warnings(settings: Settings, document: Document) -> Iterator[str]:
-    """A project's own instructions tell people to export these, and they copy that here."""
+    """Warn of `build.env` entries that do harm or nothing. People often copy them from a project's instructions."""
     for name, value in settings.build.env.items():
         place = document.place("build", "env", name)
         if name in ("CUDA_HOME", "CUDA_PATH", "CC", "CXX", "PATH"):

@@ -29,7 +29,7 @@ class GitProject:
     ref: str
 
     def __str__(self) -> str:
-        """Without the credentials that the URL may hold."""
+        """The project as text, without any credentials in its URL."""
         return f"git+{re.sub(r'(?i)^(https?://)[^/]*@', lambda match: match[1], self.url)}@{self.ref}"
 
 
@@ -37,7 +37,7 @@ Project = LocalProject | PypiProject | GitProject
 
 
 def read_project(text: str) -> Project:
-    """Raises ValueError."""
+    """Parse the value of `project:`. Raises ValueError."""
     text = text.strip()
     if text.lower().startswith("pypi:"):
         match = re.fullmatch(r"\s*([a-z0-9][a-z0-9._-]*)\s*==\s*([0-9][a-z0-9.!_-]*)", text[5:].lower())

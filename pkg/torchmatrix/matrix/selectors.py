@@ -40,7 +40,7 @@ def matching(selector: str, ids: Collection[str], place: str = "") -> set[str]:
 
 
 def shard(ids: Sequence[str], text: str) -> list[str]:
-    """Part I of N. Neighbours stay together, since they share toolkits and often whole wheels."""
+    """Part I of N of the ids. Neighbours stay together, since they share toolkits and often whole wheels."""
     match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
     if match is None or not 1 <= int(match[1]) <= int(match[2]):
         raise BadInput(f"{text!r} is not a shard", "Write I/N with I from 1 to N, like 2/4.", place="--shard")

@@ -138,7 +138,7 @@ def read_settings(document: Document) -> Settings:
     try:
         return Settings.model_validate(content)
     except ValidationError as error:
-        # A newer format explains unknown keys, and a mistyped key explains a missing one.
+        # Report a wrong version first, since it explains unknown keys, and a mistyped key before a missing one.
         first = min(error.errors(), key=lambda item: (item["loc"] != ("version",), item["type"] != "extra_forbidden"))
         raise _explain(first, document) from error
 

@@ -23,7 +23,7 @@ _IMAGE = re.compile(
 
 
 def image_name(text: str) -> str:
-    """The name in full, since Podman does not guess a registry. A tag keeps its letter case."""
+    """The image's name with its registry, since Podman does not guess one. The tag keeps its letter case."""
     head, slash, last = text.strip().rpartition("/")
     name, colon, tag = last.partition(":")
     image = f"{head.lower()}{slash}{name.lower()}{colon}{tag}"
@@ -104,7 +104,7 @@ _STRING = WithJsonSchema({"type": "string"})
 _STRING_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
 
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list), GetPydanticSchema(get_pydantic_json_schema=_one_or_list)]
-"""A list, for which a single value may stand."""
+"""A list, which may also be written as a single value."""
 
 Cuda = Annotated[str, _text(versions.cuda_version), _STRING_OR_NUMBER]
 Torch = Annotated[str, _text(versions.torch_version), _STRING_OR_NUMBER]

@@ -42,17 +42,17 @@ def conda_prefix(part: str, pins: Pins, log: Log) -> Path:
 
 
 def match_specs(pins: Pins) -> list[str]:
-    """The same pins as a solver takes them."""
+    """The pins as conda match specs, which a solver takes."""
     return ["{} =={} {}[sha256={}]".format(*split_file_name(file), sha256) for file, sha256 in pins.items()]
 
 
 def split_file_name(file: str) -> list[str]:
-    """Name, version and build."""
+    """The name, version and build in a conda package's file name."""
     return file.partition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
 
 
 def _rattler(job: Mapping[str, object], log: Log) -> process.Finished:
-    # In a process of its own, a download can be stopped at any moment.
+    # rattler runs in a process of its own, so that a download can be stopped at any moment.
     job = {**job, "cache": str(cache_folder("downloads/conda"))}
     argv = [sys.executable, "-m", "torchmatrix.packages.rattler_job", json.dumps(job)]
     return process.run(argv, log, env=network.host_variables())

@@ -15,7 +15,10 @@ from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe, Redis
 
 
 def with_locked_pins(recipe: Recipe, lock: Lock, lock_path: Path) -> Recipe:
-    """An absent part stays unpinned, unless the lock is older than that part. A stale one is an error."""
+    """Add the lock's pins to a recipe, and raise if they are stale.
+
+    A part that the lock lacks stays unpinned, unless the lock is older than that part, which then gets bundled pins.
+    """
     combination = recipe.combination
     pins = {}
     for part, request in recipe.requests.items():

@@ -18,7 +18,10 @@ _UV_ACCESS = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX", "UV_HTTP_", "UV_
 
 
 def resolve_pypi(request: PypiRequest, preferred: Pins, agreed: Pins) -> Pins:
-    """Versions in `preferred` stay where they still fit; those in `agreed` must."""
+    """Resolve a request to pins.
+
+    Versions in `preferred` are kept where they still fit, and those in `agreed` always.
+    """
     target = ["--python-version", request.python, "--python-platform", f"x86_64-{request.platform}"]
     compile_ = ["pip", "compile", "--quiet", "--python", sys.executable, *target, *_indexes(request)]
     with scratch_folder() as scratch:

@@ -13,7 +13,7 @@ from rattler.package import BuildString
 from torchmatrix.host.network import conda_channel
 from torchmatrix.packages.conda import split_file_name
 
-# With the glibc that a request names, the oldest machine that an environment must run on.
+# These virtual packages, with a request's glibc, describe the oldest machine that an environment must run on.
 _MACHINE = {"__linux": "3.10", "__unix": "0"}
 
 

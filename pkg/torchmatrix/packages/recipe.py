@@ -26,7 +26,7 @@ from torchmatrix.matrix.lockfile import Pins
 class CondaRequest:
     specs: tuple[str, ...]
     glibc: str = "2.17"
-    """Of the oldest machine that they must run on, so that one lock serves every host and image."""
+    """The glibc of the oldest machine that the packages must run on, so that one lock serves every host and image."""
 
     @property
     def lines(self) -> list[str]:
@@ -67,7 +67,7 @@ class RedistRequest:
 Request = CondaRequest | PypiRequest | RedistRequest
 
 REDIST_LIBRARIES = ("libcublas", "libcurand", "libcusolver", "libcusparse")
-"""torch's headers include theirs. They are pinned always, and downloaded only for a torch that did not bring them."""
+"""torch's headers include these libraries' headers. They are always pinned, and downloaded if torch lacks them."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class Recipe:
     requests: Mapping[str, Request]
     apt: tuple[str, ...] = ()
     pins: Mapping[str, Pins] = field(default_factory=dict)
-    """For the parts that are resolved."""
+    """The pins of the parts that have been resolved."""
     digest: str | None = None
-    """Of the base image, if it is locked."""
+    """The digest of the base image, if it is locked."""
     needs: tuple[str, ...] = ()
     """The Python packages that the project asks for. They are among the specs of `tools`."""
 
@@ -112,7 +112,10 @@ def requests_for(combination: Combination, needs: Iterable[str]) -> dict[str, Re
 
 
 def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[str, Request]:
-    """`libraries` adds the CUDA libraries that torch's headers include, for a torch that did not bring them."""
+    """The requests for the compilers and CUDA.
+
+    `libraries` adds those that torch's headers need and it did not bring.
+    """
     requests: dict[str, Request] = {
         "compilers": CondaRequest((f"gxx_impl_linux-64={gcc}", "binutils", "sysroot_linux-64=2.17", "ninja", "ccache")),
         "libstdcxx": CondaRequest(("libstdcxx-ng=7.5",)),
@@ -131,5 +134,5 @@ def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[
 
 
 def cuda_request(cuda: str, *names: str) -> CondaRequest:
-    """From 12.8, some of the toolkit needs glibc 2.28, as every torch for it does."""
+    """A request for conda-forge's CUDA packages. From 12.8 some need glibc 2.28, as every torch for them does."""
     return CondaRequest((f"cuda-version={cuda}", *names), "2.28" if order(cuda) >= (12, 8) else "2.17")

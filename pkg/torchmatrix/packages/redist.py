@@ -48,7 +48,7 @@ def resolve_redist(request: RedistRequest) -> Pins:
     }
     if "cuda_nvcc" not in archives:
         raise MachineLacks(f"{name} lists no cuda_nvcc for {_PLATFORM}", _ADVICE)
-    # A mirror may leave out what its users do not need. The compiler names a header that is then missed.
+    # A mirror may leave out components that its users do not need. If one is needed, the compiler names its header.
     wanted = (archives[component] for component in request.specs if component in archives)
     return {archive.relative_path.rpartition("/")[2]: archive.sha256 for archive in wanted}
 

@@ -22,7 +22,7 @@ _MANIFESTS = (
 
 
 class RegistryUnreachable(MachineLacks):
-    """It gave no answer at all, so there is no use in asking it about other images."""
+    """The registry did not answer at all, so there is no use in asking it about other images."""
 
 
 def image_digest(reference: str) -> str:
@@ -46,7 +46,7 @@ def image_digest(reference: str) -> str:
 
 
 def _digest(url: str, name: str) -> str:
-    """Docker Hub counts a GET of a manifest as a pull, and a HEAD as none."""
+    """Fetch a manifest's digest with HEAD, which Docker Hub does not count as a pull, unlike GET."""
     headers = {"Accept": _MANIFESTS}
     with request("HEAD", url, headers) as response:
         if response.status == 401:
@@ -89,7 +89,7 @@ def _login_files() -> list[Path]:
 
 
 def _stored_login(file: Path, name: str) -> str | None:
-    """In Base64, from the file or from its credential helper. Podman's can be for a part of a registry."""
+    """The stored login in Base64, from the file or its credential helper. Podman's can be for part of a registry."""
     parts = name.split("/")
     server = "https://index.docker.io/v1/" if parts[0] == "docker.io" else parts[0]
     keys = [*("/".join(parts[:length]) for length in range(len(parts), 0, -1)), server]

@@ -10,9 +10,9 @@ from torchmatrix.files.atomic import remove_tree
 from torchmatrix.host import network, process
 from torchmatrix.matrix.project import GitProject
 
-# A hook that runs this tool passes these on, and git would then work on the hook's repository.
+# git sets these for its hooks. If a hook runs torchmatrix, they would point our git at the hook's repository.
 _OF_ANOTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)")
-# The same commit gives the same bytes, and a repository's own settings run no program.
+# With these settings a commit always gives the same bytes, and a repository's own settings run no program.
 SETTINGS = ("-c", "core.autocrlf=false", "-c", "core.fsmonitor=", "-c", "advice.detachedHead=false")
 
 
@@ -52,7 +52,10 @@ def find_commit(project: GitProject, scratch: Path) -> str:
 
 
 def check_out(project: GitProject, commit: str, target: Path) -> str:
-    """Returns what `describe` said. The history stays for setuptools-scm; the URL, which may hold a token, does not."""
+    """Check out a commit, and return what `git describe` says of it.
+
+    The history is kept for setuptools-scm, but not the URL, which may hold a token.
+    """
     target.mkdir()
     _git(project, target, "init", "--quiet")
     _git(project, target, "remote", "add", "--", "origin", project.url)

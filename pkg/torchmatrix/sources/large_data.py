@@ -38,7 +38,7 @@ class LargeData:
 
 
 def find_large_data(tree: Tree, include: Collection[str]) -> tuple[LargeData, ...]:
-    """What `include` names is not reported."""
+    """Find the large data files and folders in a tree, apart from those that `include` names."""
     files = tree.without(path for path in include if path != ".").files
     code = {file for file in files if _CODE.search(file) or _BUILD_FILE.search(file)}
     with_code = {str(folder) for file in {*code, *include} for folder in PurePosixPath(file).parents}
@@ -53,7 +53,7 @@ def find_large_data(tree: Tree, include: Collection[str]) -> tuple[LargeData, ..
 
 
 def _build_texts(tree: Tree) -> dict[str, str]:
-    """Of the build files. That of a setup.py holds the project's own modules that it imports."""
+    """The text of each build file. A setup.py's text includes the project's own modules that it imports."""
     texts = {}
     for file in filter(_BUILD_FILE.search, tree.files):
         script = Script(tree.root / file)

@@ -14,13 +14,13 @@ from torchmatrix.sources.git import SETTINGS, git_variables
 
 _NEVER = {".git", ".hg", ".svn", ".nox", ".tox", ".eggs", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$|\.pyc$")
-# What running this tool leaves at the top of a project: a bundle, its results, and Dockerfiles.
+# Matches what torchmatrix itself leaves in a project: a bundle, its results, and Dockerfiles.
 _OF_A_RUN = re.compile(r"[^/]+\.(pyz|results\.json)|docker/cu[0-9]+-torch[^/]+\.Dockerfile")
 _SETUP_FILES = ("setup.py", "pyproject.toml")
 
 
 def working_files(root: Path, outputs: Collection[Path], include: Collection[str] = ()) -> list[str]:
-    """What git would not ignore, less what earlier builds left: stale objects would be linked in as they are."""
+    """The files that git would not ignore, without earlier builds' output, whose stale objects would be linked."""
     files = sorted(_by_git(root) or _by_ignore_files(root, root, []))
     verdicts: dict[PurePosixPath, bool] = {PurePosixPath(): True}
 
@@ -62,7 +62,7 @@ def _is_output(folder: Path, outputs: Collection[Path]) -> bool:
 def _is_build_folder(folder: Path) -> bool:
     if (folder / "CMakeCache.txt").exists() and not (folder / "CMakeLists.txt").exists():
         return True
-    # build/lib alone is what a pure package leaves.
+    # A package with no compiled code leaves only build/lib.
     made_by_setuptools = ("temp.*", "lib", "lib.*", "bdist.*")
     return (
         folder.name == "build" and _is_package(folder.parent) and any(any(folder.glob(p)) for p in made_by_setuptools)
@@ -74,7 +74,7 @@ def _is_package(folder: Path) -> bool:
 
 
 def _by_git(root: Path) -> list[str]:
-    """git also knows the files that are tracked in spite of an ignore rule. Empty outside a repository."""
+    """The files as git lists them, including those tracked despite an ignore rule. Empty outside a repository."""
     if shutil.which("git") is None:
         return []
     listing = ["git", *SETTINGS, "-C", str(root), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
@@ -105,7 +105,7 @@ def _by_ignore_files(root: Path, folder: Path, rules: list[tuple[Path, GitIgnore
 
 
 def _valid_patterns(ignore_file: Path) -> Iterator[str]:
-    """git passes over a pattern that it cannot read."""
+    """Yield the lines of an ignore file that are valid patterns. git skips the others too."""
     for line in ignore_file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
         try:
             GitIgnoreSpec.from_lines([line])

@@ -38,10 +38,10 @@ _ARCH_GUARD = re.compile("__CUDA_ARCH__")
 class Tests:
     paths: list[str]
     support: list[str]
-    """Other files that they need."""
+    """Other files that the tests need."""
     requires: list[str]
     unknown: list[str]
-    """The modules that they import, and that nothing is known to supply."""
+    """The modules that the tests import, and that no known package supplies."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,10 @@ class Needs:
         return "\n".join(Script(self._root / folder / "setup.py").code for folder in self.folders)
 
     def tests(self, packages: list[Package]) -> Tests:
-        """A test.py that evaluates a model is none, and nor is a test of code that no wheel holds."""
+        """Find the packages' tests.
+
+        Scripts that evaluate a model, and tests of code outside the wheels, do not count.
+        """
         files = self.source.tree.files
         own = self._own_modules(packages)
         places = [posixpath.join(folder, "").removeprefix("./") for folder in self.folders]
@@ -94,17 +97,20 @@ class Needs:
         )
 
     def torch_versions(self) -> SpecifierSet:
-        """Those that the packages say they run on."""
+        """The torch versions that the packages' requirements allow."""
         needs = (need for need in self._requirements(for_tests=False) if need.name == "torch" and not need.marker)
         return SpecifierSet(",".join(str(each).partition("+")[0] for need in needs for each in need.specifier))
 
     def ceiling(self) -> Ceiling | None:
-        """The oldest torch that the sources are bound to, of those that can be built for."""
+        """The strictest upper limit that a removed API puts on torch, among versions with an official image."""
         return next((each for each in self._removed if order(each.torch) >= _oldest_image()), None)
 
     @cached_property
     def _removed(self) -> list[Ceiling]:
-        """Oldest first. A file that looks at torch's version, or defines the name, is trusted to have a way round."""
+        """The removed APIs in use, oldest first.
+
+        Files that check torch's version or define the name are passed over.
+        """
         return [
             Ceiling(row.last_torch, api, file, row.port)
             for row in sorted(removed_apis().values(), key=lambda row: order(row.last_torch))
@@ -113,15 +119,15 @@ class Needs:
         ]
 
     def needs_ampere(self) -> str | None:
-        """A file that uses what came with sm_80, with no guard in sight."""
+        """A file that uses a feature of sm_80 and has no check of the arch, if there is one."""
         return self._unguarded(_AMPERE, _ARCH_GUARD)
 
     def texture_references(self) -> str | None:
-        """A file that uses them, with no guard in sight. CUDA 12 removed them."""
+        """A file that uses texture references, which CUDA 12 removed, and has no check of the CUDA version."""
         return self._unguarded(_TEXTURE, _CUDA_GUARD)
 
     def variables(self) -> dict[str, str]:
-        """The switches that setup.py reads and no build sets anyway, and the new name of a renamed macro."""
+        """The variables that the build seems to need: setup.py's own switches, and flags that define AT_CHECK."""
         text = self._setup_code
         switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
         found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
@@ -140,7 +146,7 @@ class Needs:
         return list(dict.fromkeys(re.findall(rf"""["']({_CUDA_OPTION})["'] (?:not )?in sys\.argv""", self._setup_code)))
 
     def obstacles(self) -> Iterator[str]:
-        """What no matrix gets round."""
+        """Yield the faults of the project that only a patch can fix."""
         for file in (posixpath.normpath(f"{folder}/setup.py") for folder in self.folders):
             script = Script(self._root / file)
             faults = ["cannot be read as Python 3"] * script.is_unreadable
@@ -196,7 +202,7 @@ class Needs:
 
 
 def cuda_folders(source: Source) -> list[str]:
-    """Those that compile CUDA. Examples count only if nothing else does; what a package vendors never does."""
+    """The package folders that compile CUDA. Examples count only if nothing else does, and vendored code never."""
     found = [folder for folder in source.package_folders() if _compiles_cuda(source, folder)]
 
     def is_vendored_by(folder: str, outer: str) -> bool:
@@ -217,13 +223,13 @@ def reaches_outside(folder: Path) -> bool:
 def _compiles_cuda(source: Source, folder: str) -> bool:
     place = source.tree.root / folder
     script = Script(place / "setup.py")
-    # Scripts for the CPU alone are often copies, with the import left in.
+    # Imports are ignored, because CPU-only scripts are often copies that still import CUDAExtension.
     code = re.sub(r"(?m)^[ \t]*from \S+ import (?!.*\bas\b)(?:\([^)]*\)|[^;\n]*)", "", script.code)
     if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']""", code):
         return True
     if not any(file.endswith(".cu") for file in source.tree.under([folder]).files):
         return False
-    # A Cython module beside kernels that something else builds.
+    # This is a Cython module beside kernels that something else builds.
     if ".pyx" in code and not re.search(r"(?i)cuda|cmake|skbuild", code):
         return False
     if re.search(r"ext_modules|skbuild|cmake", script.code):
@@ -237,7 +243,7 @@ def _oldest_image() -> tuple[int, ...]:
 
 
 def _holds_tests(script: Script, *, is_loose: bool) -> bool:
-    """Outside a folder of tests, `def test(model, loader)` is an evaluation loop, which pytest cannot call."""
+    """Whether a script holds tests. Outside a test folder, `def test(model, loader)` is an evaluation loop."""
     if is_loose and not re.search(r"\b(pytest|unittest|hypothesis)\b", script.text):
         return re.search(r"^\s*def test\w*\(\s*(self\s*)?(\)|\w+\s*=)", script.text, re.MULTILINE) is not None
     return re.search(r"^\s*def test", script.text, re.MULTILINE) is not None

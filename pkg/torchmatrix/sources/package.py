@@ -24,7 +24,7 @@ KNOWN_MODULES = {
     "skbuild": "scikit-build",
     "yaml": "pyyaml",
 }
-# It serves `setup.py test` alone, and fails to load under current setuptools.
+# pytest-runner is never installed: it only serves `setup.py test`, and fails to load under current setuptools.
 _NEEDLESS = "pytest-runner"
 
 
@@ -39,11 +39,11 @@ class ScmVersion:
 class Package:
     subdirectory: str
     name: str
-    """A guess where setup.py computes it; the wheel has the last word."""
+    """The package's name. It is a guess if setup.py computes it, and the built wheel then gives the real one."""
     backend: str
     backend_path: tuple[str, ...]
     requires: tuple[str, ...]
-    """To build it, from an index, torch aside."""
+    """The requirements for building it that come from an index, apart from torch."""
     imports: tuple[str, ...] = ()
     """The modules from elsewhere that its setup.py imports."""
     asks_git: bool = False
@@ -132,7 +132,7 @@ def _released_name(folder: Path) -> str | None:
 
 
 def _cfg_list(text: str) -> list[str]:
-    """setuptools splits a value of one line at `;`."""
+    """Split a list in setup.cfg as setuptools does: at line ends, or at `;` if it has only one line."""
     return [item for item in text.split("\n" if "\n" in text else ";") if not item.strip().startswith("#")]
 
 

@@ -21,7 +21,7 @@ def patch_edits(patches: Sequence[Path]) -> list[Edit]:
 
 
 def _apply(patch: Path, root: Path) -> None:
-    # With the ceiling, git takes the folder for plain files even when the cache lies within a repository.
+    # GIT_CEILING_DIRECTORIES makes git treat the folder as plain files, even if the cache lies in a repository.
     variables = git_variables() | {"GIT_CEILING_DIRECTORIES": str(root.parent)}
     apply = [git_program(), *SETTINGS, "apply", "--ignore-whitespace", "--whitespace=nowarn"]
     reasons = []
@@ -35,6 +35,6 @@ def _apply(patch: Path, root: Path) -> None:
 
 
 def _strips(patch: Path, root: Path) -> tuple[str, str]:
-    """The likelier first: under the wrong one, a patch that only adds a file would apply, in the wrong place."""
+    """The -p options to try, likelier first. Under the wrong one, a patch that only adds a file would misplace it."""
     first = re.search(r'^\+\+\+ "?([^/\n]+)/', patch.read_text(errors="replace"), re.MULTILINE)
     return ("-p0", "-p1") if first and first[1] != "b" and (root / first[1]).is_dir() else ("-p1", "-p0")

@@ -28,11 +28,11 @@ _FIX = "To choose it yourself, set SETUPTOOLS_SCM_PRETEND_VERSION in `build.env`
 class _Options:
     given: dict[str, object]
     own_code: list[str]
-    """Those that would run the project's code outside its build, and so are not passed on."""
+    """The options that are not passed on, because they would run the project's code outside its build."""
 
 
 def scm_version(folder: Path, checkout: Path) -> ScmVersion:
-    """Of the package whose files are in `folder`. `checkout` is the same folder before any patch, with its history."""
+    """The version of the package in `folder`. `checkout` is the same folder before any patch, with its history."""
     options = _read_options(folder)
     arguments = {"root": str(checkout), "fallback_root": str(checkout), "search_parent_directories": True}
     variables = {

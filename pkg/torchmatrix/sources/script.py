@@ -27,7 +27,7 @@ class Script:
                 warnings.simplefilter("ignore")
                 return ast.parse(self.text)
         except (SyntaxError, ValueError, RecursionError):
-            # The build reports it, with the Python that matters.
+            # The build will report the error, under the Python version that the script is meant for.
             return ast.Module([], [])
 
     @property
@@ -41,7 +41,7 @@ class Script:
 
     @property
     def setup_calls(self) -> int:
-        """Those that always run."""
+        """The number of `setup()` calls at the top level, which always run."""
         return sum(isinstance(node, ast.Expr) and _is_setup(node.value) for node in self._syntax.body)
 
     def keyword(self, name: str, key: str | None = None) -> Iterator[str]:
@@ -84,7 +84,7 @@ class Script:
         }
 
     def imports(self, *, at_top_only: bool = False) -> Iterator[str]:
-        """In full; a relative one starts with its dots. `from a import b` gives `a.b`, since b may be a module."""
+        """Yield the dotted names that it imports, with the dots of a relative one. `from a import b` gives `a.b`."""
         for node in ast.iter_child_nodes(self._syntax) if at_top_only else ast.walk(self._syntax):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -93,7 +93,7 @@ class Script:
                 yield from (stem + alias.name for alias in node.names)
 
     def reach(self) -> tuple[list["Script"], set[str]]:
-        """This and the project's own modules that it imports, however indirectly; and the other modules they import."""
+        """This script and the project's modules that it imports, even indirectly; and their other imports' names."""
         scripts, outside = [self], set()
         for script in scripts:
             for module in script.imports(at_top_only=script is not self):

@@ -15,7 +15,11 @@ from torchmatrix.matrix.project import PypiProject
 
 
 def fetch_sdist(project: PypiProject, folder: Path) -> Path:
-    """unearth reads the page, but does not fetch it: it would take a failed request for a project with no files."""
+    """Download the sdist into `folder`.
+
+    The index page is fetched here and only parsed by unearth, which would take a failed request for a project with no
+    files.
+    """
     finder = PackageFinder(
         index_urls=filter(None, [network.pypi_mirror()]), ignore_compatibility=True, no_binary=[project.name]
     )
@@ -36,7 +40,7 @@ def fetch_sdist(project: PypiProject, folder: Path) -> Path:
 
 
 def _link(project: PypiProject, finder: PackageFinder, page: IndexPage) -> Link:
-    # The two standard formats win over older ones, and of those the last: locks hold that file's hash.
+    # Prefer .tar.gz and .zip to older formats, and of those the last. Existing locks hold that file's hash.
     links = sorted(parse_html_page(page), key=lambda link: link.filename.endswith((".tar.gz", ".zip")))
     found = map(finder.build_evaluator(project.name, allow_yanked=True).evaluate_link, links)
     sdists = {Version(each.version): each.link for each in found if each and each.version}

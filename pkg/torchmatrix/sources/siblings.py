@@ -20,7 +20,7 @@ def is_vendored(folder: str) -> bool:
 
 
 def with_siblings(package: Package, root: Path, folders: list[str]) -> Package:
-    """What it requires or imports is taken from the project where the project has it, and never from an index."""
+    """Add the packages of the same project that this one requires or imports, so that none comes from an index."""
     siblings: dict[str, Package] = {}
     for folder in folders:
         # A fault in a package that nobody asked for is no reason to stop.

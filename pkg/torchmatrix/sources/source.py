@@ -26,9 +26,9 @@ class Change:
     kind: str
     name: str
     sha256: str
-    """Of all that decides what it does."""
+    """A hash of everything that determines the change, such as a patch's text."""
     files: tuple[str, ...] = ()
-    """Those that it added, altered or removed."""
+    """The files that it added, altered or removed."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Source:
     project: Project
     tree: Tree
     revision: str | None = None
-    """The commit, or the sdist's SHA-256. A folder has none: its hash is the tree's."""
+    """The commit, or the sdist's SHA-256. It is None for a folder, which is identified by its tree's hash."""
     changes: tuple[Change, ...] = ()
     """What was done to a copy of the fetched files, in order."""
     described: str | None = None
@@ -47,7 +47,7 @@ class Source:
 
     @property
     def patches(self) -> dict[str, str]:
-        """The file name and SHA-256 of each."""
+        """The SHA-256 of each patch, by its file name."""
         return {change.name: change.sha256 for change in self.changes if change.kind == "patch"}
 
     def package_folders(self) -> list[str]:
@@ -55,7 +55,7 @@ class Source:
         return sorted({str(path.parent) for path in setups if path.name in ("setup.py", "pyproject.toml")})
 
     def what_instead(self) -> str:
-        """For a project that has no package to build."""
+        """The advice to give when the project has no package to build."""
         if empty := self.empty_submodules:
             return f"The submodule {empty[0]} is empty; run `git submodule update --init --recursive`."
         for file, text in self._scripts.items():
@@ -74,7 +74,10 @@ class Source:
         return ""
 
     def _ignored_setup(self) -> str | None:
-        """A repository may track what its rules ignore, and a downloaded copy of it no longer says so."""
+        """A CUDA setup.py that an ignore rule hides.
+
+        A repository can track one, but its ZIP download does not say so.
+        """
         root = self.tree.root
         for path in (path for depth in range(1, 5) for path in sorted(root.glob("*/" * depth + "setup.py"))):
             file = path.relative_to(root).as_posix()
@@ -98,7 +101,7 @@ class Source:
 
     @property
     def empty_submodules(self) -> list[str]:
-        """Those that a clone without --recursive, or an archive from a forge, leaves out."""
+        """The submodules that are empty, as after a clone without --recursive or in a downloaded archive."""
         if ".gitmodules" not in self.tree.files:
             return []
         listed = (self.tree.root / ".gitmodules").read_text(errors="replace")
@@ -142,7 +145,10 @@ def open_source(
     outputs: Collection[Path] = (),
     include: Collection[str] = (),
 ) -> Source:
-    """`base` is what a relative path starts from. `outputs` are no sources, and `include` is data that is needed."""
+    """Fetch or list a project's files.
+
+    Relative paths start from `base`, `outputs` are left out, and `include` names large data to keep.
+    """
     if isinstance(project, LocalProject):
         return _local(project, (base / Path(project.path).expanduser()).resolve(), outputs, include)
     if isinstance(project, PypiProject):

@@ -1,4 +1,4 @@
-"""A file as people type and save it, and the limits."""
+"""matrix.yaml is read however people type and save it, within limits on its size."""
 
 import codecs
 import contextlib
