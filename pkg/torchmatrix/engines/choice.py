@@ -14,7 +14,7 @@ class Choice:
     engine: Engine
     reason: str
     fallback: Engine | None = None
-    """For a combination whose base image cannot be had. A named engine has none."""
+    """The engine to use when a base image is unavailable. There is none if the user named an engine."""
 
 
 def choose_engine(options: EngineOptions) -> Choice:

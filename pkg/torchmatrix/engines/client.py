@@ -49,7 +49,7 @@ class Client:
         return [name for name in dict.fromkeys(ids) if name.startswith("sha256:")]
 
     def check_alive(self) -> None:
-        """After a failure: tell an engine that has stopped from a step that failed."""
+        """Raise if the engine has stopped. Called after a failure, so that a step is not blamed for that."""
         try:
             self.connect(self.name)
         except MachineLacks as error:
@@ -80,7 +80,7 @@ class Client:
 
     @property
     def user_flags(self) -> list[str]:
-        """So that files written to a mount belong to the calling user."""
+        """The flags that make files written to a mount belong to the calling user."""
         if self.info.get("host", {}).get("security", {}).get("rootless"):
             return ["--userns", "keep-id"]
         if "name=rootless" in (self.info.get("SecurityOptions") or []):
@@ -89,7 +89,7 @@ class Client:
 
     @cached_property
     def default_network(self) -> str | None:
-        """A daemon started without a bridge can only offer the host's network."""
+        """`host` for a Docker daemon without a bridge, which has no other network. Otherwise None."""
         if self.name == "docker" and self.run("network", "inspect", "bridge").code:
             return "host"
         return None
@@ -104,7 +104,7 @@ class Client:
             context = self.run("context", "show")
             own = ["env", "DOCKER_BUILDKIT=1", f"BUILDX_BUILDER={context.tail if context.code == 0 else 'default'}"]
             return [*own, "docker", "build", "--progress", "plain"]
-        # From version 23, BuildKit needs a plug-in that Debian and Ubuntu package apart.
+        # From version 23, BuildKit needs the buildx plug-in, which Debian and Ubuntu package separately.
         from torchmatrix.packages.conda import conda_prefix
         from torchmatrix.packages.pinning import remembered_pins
         from torchmatrix.packages.recipe import CondaRequest

@@ -22,7 +22,7 @@ from torchmatrix.inside.shared.resources import Resources
 from torchmatrix.packages.recipe import Recipe, Request
 
 _WORK = "/tmp/torchmatrix"
-# The image sets this for a plain `docker run`. Here it would lead torch past the compiler wrapper.
+# The image sets PYTORCH_NVCC for a plain `docker run`. Here it would make torch bypass the compiler wrapper.
 _OWN = ("env", "-u", "PYTORCH_NVCC")
 _TOOLKIT_FIX = "A container needs the NVIDIA Container Toolkit, and with Podman `nvidia-ctk cdi generate` too."
 _LAYOUT = Layout(
@@ -70,7 +70,7 @@ class ContainerEnvironment:
 
     @cached_property
     def _gpu_trial(self) -> Finished:
-        """Asking for GPUs that the engine cannot give is an error, so it is tried first."""
+        """The result of starting an empty container with GPUs, which fails if the engine cannot pass them."""
         return self.client.run("run", "--rm", "--network=none", *self.client.gpu_flags, self.image.tag, "true")
 
     @property

@@ -1,4 +1,4 @@
-"""One conventional CUDA_HOME (bin, include, lib64) on this machine."""
+"""Assemble or find a CUDA_HOME on this machine, with the usual bin, include and lib64 folders."""
 
 import os
 import re
@@ -15,7 +15,7 @@ def brings_libraries(site_packages: Sequence[Path]) -> bool:
 
 
 def link_cuda_home(home: Path, toolkit: Path, site_packages: Sequence[Path]) -> None:
-    """nvcc and the runtime come from the toolkit; cuBLAS and its relatives from the wheels that torch brought."""
+    """Fill `home` with links to the toolkit's nvcc and runtime, and to the libraries in torch's NVIDIA wheels."""
     # conda-forge keeps headers and libraries under targets/, and NVIDIA's archives have them at the top.
     target = next(filter(Path.is_dir, [toolkit / "targets/x86_64-linux", toolkit]))
     libraries = sorted(folder for site in site_packages for folder in site.glob("nvidia/*/"))
@@ -31,7 +31,7 @@ def link_cuda_home(home: Path, toolkit: Path, site_packages: Sequence[Path]) -> 
 
 
 def installed_toolkit(cuda: str) -> Path | None:
-    """A whole toolkit of exactly this version. Its nvcc is asked, since folder names and variables can lie."""
+    """Find a complete toolkit of exactly this version. nvcc is asked, since folder names and variables can be wrong."""
     on_path = shutil.which("nvcc")
     candidates = (
         f"/usr/local/cuda-{cuda}",
@@ -42,7 +42,7 @@ def installed_toolkit(cuda: str) -> Path | None:
         "/opt/cuda",
     )
     for home in map(Path, filter(None, candidates)):
-        # With /usr as its root, the system's C library would hide the toolchain's.
+        # /usr is passed over, because its C headers and libraries would hide those of the toolchain.
         if home != Path("/usr") and (home / "include/cuda_runtime.h").exists() and nvcc_version(home) == cuda:
             return home
     return None
@@ -56,7 +56,7 @@ def nvcc_version(home: Path) -> str | None:
 
 
 def _merge(folder: Path, sources: Iterable[Path]) -> None:
-    """The first source that has a name wins."""
+    """Make a folder of links to the entries of `sources`. Where several have the same name, the first wins."""
     folder.mkdir(parents=True)
     for source in filter(Path.is_dir, sources):
         for entry in source.iterdir():

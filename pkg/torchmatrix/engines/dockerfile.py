@@ -26,7 +26,7 @@ def base_reference(recipe: Recipe) -> str:
 
 
 def render(recipe: Recipe) -> str:
-    """A part that is not pinned is left for the installers to resolve."""
+    """The text of the Dockerfile. Parts without pins are resolved when the image is built."""
     combination, torch = recipe.combination, recipe.requests["torch"]
     assert isinstance(torch, PypiRequest)
 
@@ -51,7 +51,7 @@ def render(recipe: Recipe) -> str:
         torch_index=index if torch.torch_build else "",
         # rattler needs Python 3.10. Every official image with an older one has conda, which can supply it.
         old_python=order(combination.image.python or "3") < (3, 10),
-        # Python.h includes it up to 3.8, and the sysroot no longer has it.
+        # Up to Python 3.8, Python.h includes crypt.h, which the sysroot lacks.
         needs_crypt=order(combination.python) < (3, 9),
     )
 

@@ -1,4 +1,4 @@
-"""An environment whose work is done in another folder and with another umask. A container's is always the same."""
+"""Make an environment work in another folder and with another umask, so that `verify` can vary both."""
 
 import os
 from collections.abc import Iterator, Sequence

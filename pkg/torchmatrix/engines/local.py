@@ -27,7 +27,7 @@ from torchmatrix.packages.recipe import CondaRequest, PypiRequest, Recipe, Reque
 from torchmatrix.packages.redist import redist_toolkit
 
 _TORCH_GIGABYTES = 8
-# What would steer a compiler or Python away from the environment, even in a shell that keeps the user's other settings.
+# These variables would point a compiler or Python outside the environment, so even a shell drops them.
 _STEERING = re.compile(
     r"CUDA(_HOME|_PATH|_ROOT|CXX|HOSTCXX|ARCHS|FLAGS)|NVCC\w*|CC|CXX|CPP|LD|AR|(C|CXX|CPP|LD)FLAGS|LDSHARED|CPATH"
     r"|(C|CPLUS)_INCLUDE_PATH|(LD_)?LIBRARY_PATH|LD_(PRELOAD|RUN_PATH)|PYTHON(PATH|HOME)|TORCH_CUDA_ARCH_LIST"
@@ -72,12 +72,12 @@ class LocalEngine:
 
 
 def _listing(environment: Path) -> str:
-    """It changes if somebody runs pip with the environment's own interpreter."""
+    """A list of the installed packages, which shows whether somebody has changed the environment with pip."""
     return "\n".join(sorted(path.name for path in environment.glob("venv/lib/python*/site-packages/*-info")))
 
 
 def toolchain_parts(requests: Mapping[str, Request], cuda: str) -> list[str]:
-    """Below CUDA 12, a toolkit that is installed comes before a download."""
+    """The parts of the toolchain to install. Below CUDA 12, an installed toolkit is preferred to a download."""
     parts = ["compilers", "libstdcxx", "utilities"]
     if not isinstance(requests.get("cuda"), CondaRequest) and installed_toolkit(cuda):
         return parts
@@ -87,7 +87,7 @@ def toolchain_parts(requests: Mapping[str, Request], cuda: str) -> list[str]:
 
 
 def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pins], log: Log) -> "LocalEnvironment":
-    """The toolchain for an interpreter that has torch."""
+    """Make an environment from an interpreter that already has torch, by adding the toolchain."""
     cuda_home = _linked_cuda_home(pins["cuda"], sites, log) if "cuda" in pins else installed_toolkit(cuda)
     if cuda_home is None:
         raise _no_toolkit(cuda)

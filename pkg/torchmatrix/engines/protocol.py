@@ -47,11 +47,11 @@ class Base:
 
 
 class BaseUnavailable(MachineLacks):
-    """The base image cannot be had, or has no room. Unlike a digest that differs, this lets `auto` fall back."""
+    """The base image cannot be pulled, or does not fit on the disk. Only this error lets `auto` fall back."""
 
 
 class Workspace(Protocol):
-    """An empty folder in an environment, removed on leaving with all that runs in it."""
+    """An empty folder in an environment. When it is closed, its programs are stopped and it is removed."""
 
     @property
     def path(self) -> str: ...

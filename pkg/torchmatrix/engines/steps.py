@@ -36,7 +36,7 @@ class Steps:
     """A folder on this machine that lasts as long as the workspace."""
 
     def send(self, tree: Tree, name: str) -> None:
-        """It arrives as `<name>.tar`."""
+        """Copy the tree into the workspace as `<name>.tar`."""
         archive = self.scratch / f"{name}.tar"
         tree.pack(archive)
         self.workspace.copy_in(archive, archive.name)
@@ -53,7 +53,7 @@ class Steps:
         return result
 
     def attach(self, request: Request[int]) -> int:
-        """On the user's terminal."""
+        """Run a step on the user's terminal, and return its exit code."""
         return self.workspace.attach(self._command(request))
 
     def _command(self, request: Request[ResultT]) -> Sequence[str]:

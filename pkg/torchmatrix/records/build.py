@@ -31,7 +31,7 @@ class BinaryRecord(Code):
 
 
 class BaseRecord(Record):
-    """All null for the local engine."""
+    """The base image of a build. Every field is None for the local engine."""
 
     image: str | None
     image_id: str | None
@@ -43,7 +43,7 @@ class SourceRecord(Record):
     project: str
     subdirectory: str
     sha256: Sha256
-    """Of the files that went into the build, patches applied."""
+    """The hash of the files that went into the build, with patches applied."""
     revision: str | None
     patches: dict[str, Sha256]
 
@@ -76,7 +76,7 @@ class BuildRecord(Code):
     binaries: list[BinaryRecord]
     source: SourceRecord
     compiled_sha256: Sha256 | None = None
-    """Of those files of the project that a compiler was given."""
+    """The hash of those files of the project that a compiler was given."""
     scm_version: str | None = None
     """What setuptools-scm made of the checkout."""
     torchmatrix: str
@@ -89,10 +89,10 @@ class BuildRecord(Code):
     warnings: list[str]
     compile_cpu_seconds: float
     stages: dict[str, float]
-    """Seconds."""
+    """The seconds that each stage took."""
     files: list[FileTime]
     built_as: str
-    """The combination that compiled it: another, when the wheel serves every Python."""
+    """The id of the combination that compiled it. That differs from `id` when Pythons share a wheel."""
     inputs: str
     """A hash of everything that the wheel depends on, as the combination that compiled it."""
     inputs_but_python: str
@@ -127,7 +127,7 @@ def read_built(folder: Path) -> Built:
 
 
 def finished_builds(out: Path, ids: str) -> list[Built]:
-    """Those under the combinations that a glob names, whose record and wheel are whole."""
+    """The builds under the combinations that the glob `ids` matches, if their record and wheel are undamaged."""
     found = []
     for file in sorted(out.glob(f"{ids}/*/build.json")):
         try:

@@ -30,11 +30,11 @@ class Run(Record):
     time: str
     id: str
     wheel_sha256: Sha256
-    """Of the wheel that is published."""
+    """The hash of the wheel that is published."""
     tested_sha256: Sha256
-    """Of the wheel that was installed for the run: that one, or a variant with one arch's PTX alone."""
+    """The hash of the wheel that was installed for the run: the published one, or a variant with one arch's PTX."""
     source_sha256: Sha256 | None = None
-    """Of the sources of both."""
+    """The hash of the sources from which both wheels were built."""
     command: str | None = None
     engine: str
     status: TestStatus
@@ -59,7 +59,7 @@ def read_runs(folder: Path) -> list[Run]:
 
 
 def add_run(folder: Path, run: Run) -> None:
-    """Once, however often it is imported."""
+    """Add a run to evidence.json, unless it is there already."""
     with locked(folder / "evidence.json"):
         runs = read_runs(folder)
         if run not in runs:
@@ -67,13 +67,13 @@ def add_run(folder: Path, run: Run) -> None:
 
 
 def standing_runs(record: BuildRecord, runs: Sequence[Run]) -> list[Run]:
-    """The runs of these very bytes. A later run replaces an earlier one of the same kind, unless it tested less."""
+    """The runs that count for this wheel. A later run replaces an earlier one of its kind, unless it tested less."""
     latest: dict[object, Run] = {}
     for run in sorted((run for run in runs if run.wheel_sha256 == record.sha256), key=lambda run: run.time):
         kind = (run.id, run.gpu and run.gpu.arch, run.arch, run.sanitized)
         if kind not in latest or _replaces(run, latest[kind]):
             latest[kind] = run
-        # Many projects' tests fail, rather than skip, where there is no GPU.
+        # A pass on a GPU lifts a failure without one, because many projects' tests fail there instead of skipping.
         without_gpu = (run.id, None, None, False)
         is_proof = run.status == "passed" and run.level == "native"
         if is_proof and without_gpu in latest and latest[without_gpu].status == "failed":

@@ -1,4 +1,4 @@
-"""The checks that any wheel can be put to. Each yields its problems, in words."""
+"""The checks that apply to any wheel. Each yields a message for every problem that it finds."""
 
 import csv
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ class Audit:
 
     @property
     def glibc(self) -> str | None:
-        """The oldest that its symbols allow."""
+        """The oldest glibc that the wheel's symbols allow."""
         policy = lowest_policy(self.binaries)
         return policy.glibc if policy else None
 

@@ -15,14 +15,14 @@ from torchmatrix.compat.arch import Arch, GpuCode
 from torchmatrix.inside.shared.fatbin import Entry, gpu_entries
 
 _SYMBOL = {32: "I8xBxH", 64: "IBxH16x"}
-"""Where its name starts, its binding and type, and its section."""
+"""The struct format of a 32-bit or 64-bit symbol: its name's offset, its binding and type, and its section."""
 _WEAK = 2
 
 
 @dataclass(frozen=True)
 class Binary:
     path: str
-    """Within the wheel or the installed package."""
+    """Its path within the wheel or the installed package."""
     machine: str
     is_library: bool
     soname: str | None
@@ -54,13 +54,13 @@ class Binary:
 
 
 def code_of(targets: list[str]) -> GpuCode:
-    """From names like sm_86 and compute_86."""
+    """The GPU code that names like sm_86 and compute_86 stand for."""
     sass, ptx = ([Arch.parse(name) for name in targets if name.startswith(kind)] for kind in ("sm_", "compute_"))
     return GpuCode.of(sass, ptx)
 
 
 def read_binary(file: Path, path: str) -> Binary | None:
-    """None for what the loader would not load. Raises ValueError for a damaged file."""
+    """Describe an ELF file, or return None if the loader would not load it. Raises ValueError if it is damaged."""
     with file.open("rb") as stream:
         if stream.read(4) != b"\x7fELF":
             return None
@@ -99,7 +99,7 @@ def _describe(elf: ELFFile, path: str, entries: tuple[Entry, ...]) -> Binary:
 
 
 def _symbols(elf: ELFFile, versions: Mapping[int, str]) -> Iterator[tuple[str, bool, str | None]]:
-    """Unpacked here: pyelftools takes a second for every ten thousand."""
+    """Yield each dynamic symbol's name, whether it is defined, and its version. pyelftools is too slow for this."""
     table, indexes = elf.get_section_by_name(".dynsym"), elf.get_section_by_name(".gnu.version")
     if not isinstance(table, SymbolTableSection):
         return

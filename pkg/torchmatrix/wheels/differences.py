@@ -15,7 +15,7 @@ _SHOWN = 80
 @dataclass(frozen=True)
 class Difference:
     file: str
-    """Within the wheel; empty for the archive itself."""
+    """The file's path within the wheel. It is empty for a difference in the archive itself."""
     sections: list[str]
     detail: str
 

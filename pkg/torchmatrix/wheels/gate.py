@@ -37,7 +37,7 @@ def gate_problems(audit: Audit, compiled: Compiled) -> Iterator[str]:
 
 
 def gate_warnings(audit: Audit, compiled: Compiled, planned: GpuCode) -> Iterator[str]:
-    """A binary's archs are those of all its files together, so each file's own are looked at too."""
+    """Yield a warning for each binary, or source file within one, that does not run on a planned arch."""
     for binary in audit.binaries:
         parts = [code_of(list(targets)) for targets in _commands(binary, compiled)]
         for code in parts:

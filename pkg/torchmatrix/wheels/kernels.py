@@ -53,9 +53,9 @@ def wheel_code(file: Path) -> Code:
 
 
 def binary_code(file: Path, name: str) -> Code:
-    """Of a library or an object file."""
+    """The hashes of the kernels in a library or an object file."""
     code: Code = defaultdict(list)
-    # Fat binaries are compressed in ways that change from one toolkit to the next.
+    # cuobjdump does the unpacking, because the compression of fat binaries changes from one toolkit to the next.
     request = CondaRequest(("cuda-cuobjdump",))
     cuobjdump = conda_prefix("cuobjdump", remembered_pins(request, {}), process.discard) / "bin/cuobjdump"
     with scratch_folder() as folder:

@@ -30,7 +30,7 @@ PROVENANCE = "torchmatrix.json"
 @dataclass(frozen=True)
 class Label:
     text: str
-    """Like cu124.torch2.6.0."""
+    """The local version label, like cu124.torch2.6.0."""
     cuda: str
     torch: str
     """The release that it was built against."""
@@ -74,7 +74,7 @@ def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]
 
 
 def _requires(wheel: Wheel, label: Label, log: process.Log) -> list[str]:
-    """The torch that the binaries serve takes the place of whatever the project asked for."""
+    """The wheel's requirements, with the torch that its binaries need in place of the project's own choice."""
     kept = [label.serves.requirement]
     for text in wheel.headers("METADATA").get_all("Requires-Dist", []):
         try:
@@ -90,7 +90,7 @@ def _requires(wheel: Wheel, label: Label, log: process.Log) -> list[str]:
 
 
 def _rewrite(file: Path, fields: Mapping[str, list[str]]) -> None:
-    """Each field takes the place of its first line. The rest stays byte for byte."""
+    """Replace fields of a metadata file where each first occurs, and leave the other lines as they are."""
     head, _, body = file.read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
     pending = {
         name.lower().encode(): [f"{name}: {value}".encode() for value in values] for name, values in fields.items()
@@ -106,7 +106,7 @@ def _rewrite(file: Path, fields: Mapping[str, list[str]]) -> None:
 
 
 def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
-    """No folder of the build, but the way to torch's libraries, so that the order of imports does not matter."""
+    """Point RUNPATH at torch's libraries and not the build's folders, so that any order of imports works."""
     own = own_libraries(wheel.binaries)
     here = posixpath.dirname(_installed_path(binary.path))
     paths = [path for path in binary.search_paths if path.startswith(("$ORIGIN", "${ORIGIN}"))]

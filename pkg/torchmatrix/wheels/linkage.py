@@ -10,7 +10,7 @@ _SHOWN = 10
 
 
 def binary_needs(binaries: Sequence[Binary]) -> list[BinaryNeeds]:
-    """What the binaries supply for each other is left out."""
+    """What each binary needs from outside the package. What the binaries supply for each other is left out."""
     own = own_libraries(binaries)
     defined = frozenset().union(*(binary.defined for binary in binaries))
     return [
@@ -47,7 +47,7 @@ def some_of(symbols: Sequence[str]) -> str:
 
 
 def unloaded(answer: LinkageResult) -> list[str]:
-    """What could not be checked is not what passed."""
+    """A warning for each binary that could not be loaded for lack of a driver, so that it does not seem to pass."""
     return [
         f"{path} was not loaded: it needs the NVIDIA driver, and there is neither that nor its stub"
         for path, report in answer.binaries.items()

@@ -12,7 +12,7 @@ from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.supplied import is_supplied
 
 _ALIASES = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
-# torch itself needs this much, so a lower tag would say nothing more.
+# torch itself needs glibc 2.17, so a lower tag would gain nothing.
 _LOWEST = (2, 17)
 
 

@@ -13,7 +13,7 @@ _PTX = 1
 
 
 def keep_only_ptx(file: Path, arch: Arch, folder: Path) -> Path:
-    """Left in, sm_80's machine code would run on an sm_86 card, and the evidence would name the wrong thing."""
+    """Copy a wheel with only this arch's PTX. A GPU would prefer any machine code, and the evidence would be wrong."""
     with unpacked(file) as wheel:
         for path in (wheel.root / binary.path for binary in wheel.binaries if binary.entries):
             with path.open("rb") as stream:
@@ -28,7 +28,7 @@ def keep_only_ptx(file: Path, arch: Arch, folder: Path) -> Path:
 
 
 def _reduce(content: bytearray, position: int, arch: int) -> int:
-    """One fat binary, in place, since the code around it holds its address. Returns where it ended."""
+    """Reduce one fat binary to the arch's PTX, in place, since other code holds its address. Returns its old end."""
     header_size, size = struct.unpack_from("<6xHQ", content, position)
     start = entry = position + header_size
     kept = bytearray()

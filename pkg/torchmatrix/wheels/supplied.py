@@ -33,7 +33,7 @@ def is_torch_library(file_name: str) -> bool:
 
 
 def supplying_folder(file_name: str, cuda: str) -> str | None:
-    """Where pip puts it, from site-packages."""
+    """The folder in which pip installs this library, relative to site-packages."""
     stem = _stem(file_name)
     if is_torch_library(file_name):
         return "torch/lib"
@@ -61,5 +61,5 @@ def supply_warnings(needed: Iterable[str], torch: str, cuda: str) -> Iterator[st
 
 
 def _stem(file_name: str) -> str:
-    """auditwheel adds a hash to the name of what it bundles."""
+    """A library's name without `.so`, its version, and the hash that auditwheel adds to what it bundles."""
     return re.sub(r"(-[0-9a-f]{8})*\.so(\.[0-9]+)*$", "", file_name.rpartition("/")[2])

@@ -16,14 +16,14 @@ def abi_tag(soabi: str) -> str:
 
 
 def admits(tags: Collection[Tag], python: str, abi: str | None = None) -> bool:
-    """Whatever the platform. Without `abi`, for the usual build of that version."""
+    """Whether the tags allow this Python, on any platform. Without `abi`, the version's usual ABI is assumed."""
     version, abi = order(python)[:2], abi or python_abi(python)
     supported = [*cpython_tags(version, [abi], ["any"]), *compatible_tags(version, None, ["any"])]
     return not {(tag.interpreter, tag.abi) for tag in tags}.isdisjoint((tag.interpreter, tag.abi) for tag in supported)
 
 
 def allows(requires_python: str, python: str) -> bool:
-    """A bare minor version stands for its newest patch."""
+    """Whether Requires-Python allows this version. A bare minor version stands for its newest patch."""
     return SpecifierSet(requires_python).contains(python + ".99" * (python.count(".") == 1), prereleases=True)
 
 

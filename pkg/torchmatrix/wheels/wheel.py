@@ -61,7 +61,10 @@ class Wheel:
         return rows | {f"{self.dist_info.name}/RECORD": ("", "")}
 
     def pack(self, folder: Path) -> Path:
-        """With a new RECORD. The bytes depend on nothing but the files' names, contents and executable bits."""
+        """Write the wheel with a new RECORD.
+
+        Its bytes depend only on the files' names, contents and executable bits.
+        """
         record = io.StringIO()
         rows = dict(sorted(self.record_rows().items(), key=lambda row: (".dist-info/" in row[0], row[0])))
         csv.writer(record, lineterminator="\n").writerows((path, *row) for path, row in rows.items())
