@@ -1,4 +1,4 @@
-"""Which GPU code a command made. What no command made, and the toolkit did not supply, fails the audit."""
+"""Find the GPU code that a command made. The audit refuses code that neither a command nor the toolkit supplied."""
 
 from __future__ import annotations
 

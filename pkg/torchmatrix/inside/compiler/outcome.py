@@ -15,7 +15,7 @@ class Outcome:
     messages: bytes
     """What the compiler wrote to standard error."""
     how: str = "stock"
-    """As in `CompilerCall`."""
+    """How the output was made. `CompilerCall.how` lists the values."""
 
     @property
     def lacked_memory(self) -> bool:

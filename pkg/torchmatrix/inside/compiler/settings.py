@@ -1,4 +1,4 @@
-"""What the wrapper is told, once for each build or shell."""
+"""The settings of the compiler wrapper, which are written once for each build or shell."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Settings(Message):
     gcc: int
     cuda: str
     tools: str = ""
-    """Stands for the exact compilers, and for the code here that drives them."""
+    """A hash of the exact compilers and of the code that drives them, for the keys of the cache."""
     cache: str = ""
     """The compiler cache's folder."""
     keep_archs: bool = False

@@ -23,7 +23,7 @@ class Slots:
         return max(1, self._jobs >> halvings)
 
     def halve(self, seen: int) -> None:
-        """Compilers that were killed together, having seen the same count, halve it once."""
+        """Halve the number of slots. Compilers that were killed together saw the same count, and halve it only once."""
         self._open(f"halved-{seen}").close()
 
     def try_take(self) -> IO[str] | None:
@@ -49,7 +49,7 @@ class Slots:
 
     @contextmanager
     def one(self) -> Iterator[None]:
-        # Waiting in turn lets a compiler that needs the whole machine get it.
+        # Compilers queue for slots, so that one which needs all of them is not starved.
         with self._turn():
             slot = self.try_take()
             while slot is None:

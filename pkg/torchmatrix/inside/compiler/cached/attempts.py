@@ -1,4 +1,4 @@
-"""Compile from boldly pruned text, then from carefully pruned text, and then as the command says."""
+"""Try to compile from aggressively (boldly) pruned text, then from cautiously pruned text, and last the stock way."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ class Attempts:
         self._slots = Slots(settings.folder, settings.jobs)
         self._names: dict[str, str] = {}
         self.failures: dict[str, Entry] = {}
-        """What the cache must hold for an attempt that failed not to be made again."""
+        """A cache entry for each attempt that failed. Once stored, they keep those attempts from being made again."""
 
     def run(self, stock: Callable[[], Outcome]) -> tuple[Outcome, str, set[str]]:
-        """Also the key of the entry that holds the object file, and the files that were read."""
+        """Compile, and return the outcome, the key of the object file's cache entry, and the files that were read."""
         texts, said = preprocess(self._plan, self._slots, self._settings.toolchain_folders)
         if any(".incbin" in text or "#pragma GCC pch_preprocess" in text for text in texts):
             raise NoPlan("the assembler or the compiler reads further files")
@@ -41,7 +41,7 @@ class Attempts:
         return outcome, key, files
 
     def _by_steps(self, texts: list[str], files: set[str], said: bytes) -> tuple[Outcome, str] | None:
-        """None if it does not compile this way."""
+        """Compile step by step from pruned text. Returns the outcome and its cache key, or None if no attempt works."""
         plan = self._plan
         libraries = libraries_in([*map(as_written, files)], [*map(as_written, self._settings.toolchain_folders)])
         quiet = libraries.starts if libraries.torch else ()
@@ -76,13 +76,13 @@ class Attempts:
         return outcome, key
 
     def _public(self, text: str, quiet: tuple[str, ...] = ()) -> str:
-        """With file names that are the same in every workspace, and no trace of how the files nest."""
+        """Rewrite the line markers so that the text is the same in every workspace, and hides how files nest."""
 
         def marker(match: re.Match[str]) -> str:
             line, file, flags = match.groups()
             if file not in self._names:
                 self._names[file] = as_written(self._name_of(os.fsdecode(file.encode("latin-1"))))
-            # What a compiler says about a pruned header is not true of the real one.
+            # Flag 3 marks a system header, which silences warnings that only pruning has caused.
             flags = flags or (" 3" if file.startswith(quiet) else "")
             return f'\n# {line} "{self._names[file]}"{flags}'
 
@@ -95,11 +95,15 @@ class Attempts:
 
 
 def _prunings(libraries: Libraries, texts: list[str], *, is_late: bool) -> Iterator[list[Pruned]]:
-    """`is_late`: the compiler would not refuse a bold attempt before the link, when it cannot be taken back."""
+    """Yield the texts of each attempt.
+
+    With `is_late` there is no bold attempt, because its mistakes would only show in the link, when it is too late to
+    try again.
+    """
     if not libraries.torch:
         yield [Pruned(text) for text in texts]
         return
-    # C++ has shapes without end, and one that trips the pruner must not fail a build.
+    # The pruner cannot know all of C++, and code that trips it must fall back instead of failing the build.
     with suppress(Unreadable, RecursionError, LookupError):
         pruner = Pruner(libraries, texts[0], texts[1:])
         for bold in (False,) if is_late else (True, False):

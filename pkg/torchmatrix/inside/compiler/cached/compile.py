@@ -15,7 +15,7 @@ from .store import Store, deliver, key_of
 
 
 def compile_fast(request: Request, settings: Settings, stock: Callable[[], Outcome]) -> Outcome:
-    """Whatever goes wrong on the way, the outcome is that of `stock`, and nothing else is heard of it."""
+    """Compile through the cache and the pruner. If either fails, silently fall back to `stock`."""
     # The declarations of one file are millions of objects, and none is garbage before the process ends.
     gc.disable()
     try:
@@ -35,7 +35,7 @@ def _compile(request: Request, settings: Settings, stock: Callable[[], Outcome],
     if known and entry:
         _deliver(request, entry[OBJECT], known[2])
         return Outcome(0, known[1], "cached")
-    # Not before it is needed: importing the pruner takes as long as a hit does.
+    # This is imported late, because importing the pruner takes as long as a cache hit.
     from .attempts import Attempts
 
     attempts = Attempts(request, settings, plan, store, tools)
@@ -44,7 +44,7 @@ def _compile(request: Request, settings: Settings, stock: Callable[[], Outcome],
     if entry:
         _deliver(request, entry[OBJECT], files)
         direct_mode.remember(files, key, outcome.messages)
-        # Only now is it known that the fault was neither the source's nor a full disk's.
+        # Failed attempts are cached only now, when it is clear that neither the source nor a full disk caused them.
         for attempt, failure in attempts.failures.items():
             store.put(attempt, failure)
     return outcome

@@ -25,7 +25,7 @@ _TICK = 2
 
 
 class _Unsteady(Exception):
-    """A file's content does not settle what the preprocessor made of it."""
+    """The file was only just written, or its content does not decide its preprocessed text, as with `__TIME__`."""
 
 
 class _Read(NamedTuple):
@@ -43,17 +43,18 @@ class DirectMode:
         installed = settings.toolchain_folders
         self._installed = re.compile("|".join([*map(re.escape, installed), r".*/site-packages/torch/include/"]))
         self._workspace = Store(os.path.join(settings.folder, "read"))
-        # A macro's value can end up in the object file, folders and all.
+        # Paths in a macro's value stay as they are, because that value can end up in the object file.
         pairs = zip(["", *self._words], self._words)
         words = [word if "-D" in (before, word[:2]) else self._anywhere(word) for before, word in pairs]
         words += [self._anywhere(word) for step in plan.steps for word in step.identity]
         words += [self._anywhere(os.environ.get(name, "")) for name in (*_PATH_VARIABLES, "SOURCE_DATE_EPOCH")]
-        # Only debug information holds it, which a wheel lacks. setuptools names it after the Python version.
+        # The working folder only shows in debug information, which a wheel lacks. Leaving it out lets Pythons share
+        # entries, since setuptools names that folder after the Python version.
         words += [] if settings.for_wheel else [os.getcwd()]
         self._key = key_of("direct", tools, words, content_of(source))
 
     def find(self) -> tuple[str, bytes, list[str]] | None:
-        """The key of the object file, the messages, and the files that were read."""
+        """Look for an earlier result. Returns its object file's key, its messages and the files that it read."""
         for known in self._known():
             files = list(map(self._here, known["files"]))
             if self._state(files) == known["state"]:
@@ -88,7 +89,7 @@ class DirectMode:
         return "".join(parts)
 
     def _state(self, files: list[str]) -> str | None:
-        """None if they cannot stand for the result."""
+        """A hash of the files and of what else an #include could find. None if the result depends on more than that."""
         command = os.fsencode(" ".join(self._words))
         if _CLOCK.search(command):
             return None
@@ -100,14 +101,14 @@ class DirectMode:
         folders = self._searched | {".", *(os.path.dirname(file) or "." for file in own)}
         sought = {*_file_names(command), *(name for each in read for name in each.sought)}
         offered = {*_on_offer(files, folders), *(os.path.join(folder, name) for folder in folders for name in sought)}
-        # Under `#pragma once`, gcc passes over the twin of a header that it has read, and leaves no trace of it.
+        # Under `#pragma once`, gcc silently skips a copy of a header that it has read, so unread headers count too.
         unread = filter(os.path.isfile, offered.difference(files))
         others = {self._anywhere(file): "" if self._installed.match(file) else _digest(file) for file in unread}
         places = [self._anywhere(os.path.abspath(file)) for file in files if not os.path.isabs(file)]
         return key_of([each.digest for each in read], sorted(others.items()), places)
 
     def _read_installed(self, files: list[str]) -> _Read:
-        """They are thousands, and the same for most of a build's sources, so a workspace reads them once."""
+        """Hash the installed headers, once for each workspace: there are thousands, and most sources share them."""
         stamps = [(each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(os.stat, files)]
         key = key_of(files, stamps)
         entry = self._workspace.get(key)
@@ -116,7 +117,7 @@ class DirectMode:
         contents = list(map(content_of, files))
         asked = {name for each in contents for name in _ASKS_FOR_FILE.findall(each) if name}
         read = _Read(key_of(*contents), sorted(map(os.fsdecode, asked)))
-        # One that was written just now could be written again within the same tick of the file system's clock.
+        # Only older files are remembered. A new one could change again without getting a new timestamp.
         if all(changed / 1e9 < self._started - _TICK for *_, changed in stamps):
             self._workspace.put(key, {"read": json.dumps(read).encode()})
         return read
@@ -143,7 +144,7 @@ def _searched_folders(words: list[str]) -> set[str]:
 
 
 def _moving_folders(settings: Settings, searched: set[str]) -> dict[str, str]:
-    """Those that lie elsewhere in another workspace or under another Python, and that the result does not show."""
+    """The folders whose paths differ between workspaces or Pythons, and do not show in the object file."""
     folders = {"work": os.path.dirname(settings.folder)}
     # Before gcc 8, __FILE__ is the real path.
     if settings.for_wheel and settings.gcc >= 8:
@@ -156,7 +157,7 @@ def _moving_folders(settings: Settings, searched: set[str]) -> dict[str, str]:
 
 
 def _on_offer(files: list[str], folders: set[str]) -> Iterable[str]:
-    """Where else an #include of any of these could look, so that a new one that hides another is noticed."""
+    """The other paths at which an #include of these files could look, so that a new header there is noticed."""
     read: dict[str, set[str]] = {}
     for place, _, name in (file.rpartition("/") for file in files):
         read.setdefault(place, set()).add(name)

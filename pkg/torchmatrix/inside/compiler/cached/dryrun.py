@@ -1,4 +1,4 @@
-"""The steps that a compile consists of, so that each can be given pruned text, and be cached, by itself."""
+"""Split a compile into its steps with `nvcc --dryrun`, so that each can get pruned text and be cached separately."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from .request import Request, after_preprocessing, wants_debug
 
 OBJECT = "object.o"
 MISSING_KERNEL = "torchmatrix lost a kernel"
-# nvcc's stub for a kernel that no device pass made calls this with six zeros, and would launch nothing at run time.
+# If no device pass made a kernel, nvcc's stub for it calls cudaLaunchKernel with six zeros and launches nothing. This
+# declaration turns that call into a compile error.
 _GUARD = f'void cudaLaunchKernel(int, int, int, int, int, int) __attribute__((__error__("{MISSING_KERNEL}")));\n'
-# gcc's result does not depend on when it collects its garbage, and a job has the memory.
+# Collecting garbage less often makes gcc faster and does not change its output. A job has the memory for it.
 _LESS_COLLECTING = "--param=ggc-min-heapsize=1048576"
 # nvcc's steps write these too, and nothing reads them.
 _UNUSED = (".cudafe1.c", ".cudafe1.gpu", ".fatbin")
@@ -26,7 +27,7 @@ _INCLUDED = (".stub.c", ".fatbin.c")
 
 
 class NoPlan(Exception):
-    """nvcc would do something that is not known here."""
+    """The compile has steps that this module does not understand, so it must run the stock way."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Step:
     outputs: list[str]
     """The files that it writes there and that are used later."""
     identity: list[str]
-    """All that its result depends on but the files that it reads. No folder of this build shows in it."""
+    """Everything that the result depends on apart from the input files. It holds no folder of this build."""
 
     @property
     def program(self) -> str:
@@ -56,15 +57,15 @@ class Pass:
 @dataclass(frozen=True)
 class Plan:
     passes: list[Pass]
-    """The host's first."""
+    """The preprocessor's passes, with the host's first."""
     steps: list[Step]
-    """In an order that works. The last one makes the object file."""
+    """The steps, each after those that it depends on. The last one makes the object file."""
     variables: dict[str, str]
     object_file: str
 
     @property
     def is_finished_by_link(self) -> bool:
-        """With link-time optimisation or separately compiled device code."""
+        """Whether the link generates code, as with link-time optimisation or separately compiled device code."""
         return any(word.startswith(("-flto", "--device-c")) for step in self.steps for word in step.argv)
 
 
@@ -98,7 +99,7 @@ def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
             with open(f"{scratch}/guard.h", "w") as file:
                 file.write(_GUARD)
             guard = [] if any(word.startswith("-flto") for word in argv) else ["-include", f"{scratch}/guard.h"]
-            # The stubs need the toolkit's own headers, which its version stands for.
+            # The stubs include the toolkit's headers. Those are not hashed, since the toolkit's version is in the key.
             needed = [word for word in argv if word.startswith("-D")]
             step = _host_step(argv, [*needed, *guard], settings, scratch, {*written, *guard})
             included = sorted(file for file in written if file.endswith(_INCLUDED))
@@ -134,7 +135,10 @@ def _dry_run(arguments: Sequence[str], settings: Settings, scratch: str) -> tupl
 
 
 def _with_public_source(argv: list[str], source: str, settings: Settings) -> list[str]:
-    """From CUDA 12, `portable` has already said which name goes into the symbols, and these only reach messages."""
+    """Replace the source's path with a name that is the same in every workspace.
+
+    From CUDA 12 this is safe: `portable` has set the name that goes into symbols, and these paths only reach messages.
+    """
     if not settings.for_wheel or int(settings.cuda.split(".")[0]) < 12:
         return argv
     name = public_name(source, settings)
@@ -150,7 +154,7 @@ def _host_step(argv: list[str], needed: list[str], settings: Settings, scratch: 
 
 
 def _step(argv: list[str], extra: list[str], scratch: str, written: set[str]) -> Step:
-    """Of the files that a command names, it reads those that are `written` before it, and writes the others."""
+    """Make a step. Of the scratch files in its command, those in `written` are inputs and the others are outputs."""
     files = [file for word in argv for file in re.findall(re.escape(scratch) + "/[^,]+", word)]
     identity = [os.path.basename(argv[0]), *(word.replace(scratch, "") for word in argv[1:]), *extra]
     outputs = [file for file in files if file not in written and not file.endswith(_UNUSED)]

@@ -1,4 +1,4 @@
-"""Turn a finished command line into its output."""
+"""Run a mended compiler command, through the cache where that is possible."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def execute(command: Command, settings: Settings) -> Outcome:
     request = request_of(command)
     if request is None:
         return stock()
-    # Not before it is needed: a build asks its compilers many questions that compile nothing.
+    # This is imported late, because a build runs its compilers many times without compiling anything.
     from .compile import compile_fast
 
     return compile_fast(request, settings, stock)

@@ -1,4 +1,4 @@
-"""Find a shared library in the cache. Most of a link goes into reading the hundred thousand symbols of torch's."""
+"""Cache the linking of shared libraries. Most of a link's time goes into reading torch's 100,000 symbols."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..outcome import Outcome
 from ..settings import Settings
 from .store import Store, content_of, deliver, is_replaceable, key_of
 
-# With these, the linker writes one file, and names each that it reads.
+# Only links with these arguments are cached: the linker then writes one file, and reports each that it reads.
 _KNOWN = re.compile(
     r"""[^-@].*\.(?:o|a|so) | -(?:[LlDUIO]|isystem|std=|W(?![alp],)|m(?:arch|tune)=).*
     | -(?:s|g[0-3]?|shared|pthread|pipe)
@@ -49,7 +49,7 @@ def link_fast(command: Command, settings: Settings, stock: Callable[[], Outcome]
 
 
 def _link(command: Command, settings: Settings) -> Outcome | None:
-    """None if it fails: the messages must be those of the command as it stands."""
+    """Link through the cache. Returns None on failure, so that the unchanged command can give the real messages."""
     store, work, output = Store(settings.cache), os.path.dirname(settings.folder), str(command.output)
     words = [*command.arguments, *(os.environ.get(name, "") for name in _VARIABLES), os.getcwd()]
     key = key_of("link", settings.tools, command.tool, [word.replace(work, _WORK) for word in words], _offered(command))
@@ -57,7 +57,7 @@ def _link(command: Command, settings: Settings) -> Outcome | None:
     def result_key(files: list[str]) -> str:
         return key_of(key, files, [_digest(file.replace(_WORK, work)) for file in files])
 
-    # If a file that was read then is gone, it is a miss.
+    # If a file that the cached link read is gone, that is a cache miss.
     with suppress(FileNotFoundError):
         known = store.get(key)
         entry = store.get(result_key(json.loads(known["files"]))) if known else None
@@ -90,7 +90,7 @@ def _offered(command: Command) -> list[list[str]]:
 
 
 def _digest(file: str) -> str:
-    """Of all that the linker takes from it."""
+    """A hash of what the linker uses from a file: a shared library's interface, or any other file's content."""
     interface = elf_sections(file, _INTERFACE)
     if interface:
         return key_of(*interface)

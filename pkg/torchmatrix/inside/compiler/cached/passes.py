@@ -50,12 +50,12 @@ def preprocess(plan: Plan, slots: Slots, toolchain: Sequence[str]) -> tuple[list
 
 
 class SharedHeaders:
-    """The headers that a pass can take from the host's."""
+    """The headers whose preprocessed text a device's pass can borrow from the host's pass."""
 
     def __init__(self, host: str, folder: str, toolchain: Sequence[str]) -> None:
         self.folder = folder
         self._texts: dict[str, str] = {}
-        """By the name under `ATen/ops`. Empty for a header whose text lies within another's."""
+        """Each header's text, by its name under `ATen/ops`. It is empty if that text lies within another header's."""
         roots: list[str] = [file.rpartition(_FOLDER)[0] for file in ENTERED.findall(host) if _FOLDER in file]
         self._root = roots[0] if roots else folder
         self._order = self._torch_files(host)
@@ -74,7 +74,7 @@ class SharedHeaders:
         self._trusted = (*libraries_in(self._host_files, toolchain).starts, folder)
 
     def write_empty_headers(self, command: str) -> bool:
-        """Whether any can be used."""
+        """Write the empty stand-ins for the shared headers. Returns False if no header can be shared."""
         flags = map(os.fsencode, _FLAG.findall(command))
         if not self._texts or not self._words.isdisjoint(flags) or self._is_altered_by(self._host_files):
             return False
@@ -85,7 +85,10 @@ class SharedHeaders:
         return True
 
     def restored(self, text: str) -> str | None:
-        """None unless torch's headers then come in the host's order, which shows that each had what it includes."""
+        """Put the host's text in place of the empty headers.
+
+        Returns None unless torch's headers then come in the host's order, which shows that each had what it includes.
+        """
         before = text[: text.find(as_written(self.folder))]
         if not all(f'/{name}" 1' in before for name in self._standard_headers):
             return None
@@ -100,13 +103,13 @@ class SharedHeaders:
 
         stand_in = re.escape(as_written(self.folder) + _FOLDER)
         whole = re.sub(rf'\n# 1 "{stand_in}(.*)" 1.*(\n# [0-9]+ ".*") 2(.*)', restore, text)
-        # Under `#pragma once`, the host's pass skipped the twins of these headers. They declare nothing new.
+        # Under `#pragma once`, the host's pass skipped exact copies of headers. They declare nothing new.
         known = set(self._order)
         order = [file for file in self._torch_files(whole) if file in known or _content(file) not in self._contents]
         return whole if order == self._order else None
 
     def _is_altered_by(self, files: Iterable[str]) -> bool:
-        """Whether the project makes a macro of one of their words, whose value could then depend on the pass."""
+        """Whether these files define a macro whose name occurs in a shared header, which could then differ by pass."""
         own = (content_of(file) for file in files if not file.startswith(self._trusted))
         return any(not self._words.isdisjoint(_DEFINED.findall(content)) for content in own)
 
@@ -115,7 +118,7 @@ class SharedHeaders:
 
 
 def _blocks(text: str, prefix: str) -> Iterator[tuple[str, list[str]]]:
-    """For each header in that folder that a file outside it includes: its text, and every file that this is from."""
+    """Yield the text of each header under `prefix` that is included from outside it, and the files in that text."""
     start = depth = 0
     files: list[str] = []
     for marker in _NESTING.finditer(text):
@@ -136,6 +139,6 @@ def _content(file: str) -> bytes:
 
 
 def _is_plain(content: bytes) -> bool:
-    """Whether it sets no macro, tests none, and uses none that could depend on the pass."""
+    """Whether a header defines no macro, tests none, and uses none that could depend on the pass."""
     is_inert = b"#pragma once\n" in content and not _DIRECTIVE.search(content)
     return is_inert and _SAME_FOR_ALL.issuperset(_MACRO.findall(content))

@@ -22,7 +22,7 @@ _DEBUG = re.compile(r"-g(?:[1-3]|gdb[1-3]?|dwarf(?:-[0-9])?)?")
 class Request:
     tool: str
     arguments: list[str]
-    """Without the output, and without what asks for a dependency file."""
+    """The arguments, without the output and without the flags that ask for a dependency file."""
     source: str
     output: str
     dependency_file: str | None
@@ -64,7 +64,7 @@ def request_of(command: Command) -> Request | None:
 
 
 def after_preprocessing(arguments: Sequence[str], *, is_stripped: bool) -> list[str]:
-    """The flags of gcc that still count. Debug information costs much time, and changes no instruction."""
+    """The gcc flags that matter after preprocessing. Slow debug flags are dropped if the result will be stripped."""
     compiling = Command("g++", arguments).without(*flags.PREPROCESSOR).arguments
     kept = [word for word in compiling if not (is_stripped and _DEBUG.fullmatch(word))]
     return kept if wants_debug(kept) else [word for word in kept if not re.match(r"-f\w+-prefix-map=", word)]

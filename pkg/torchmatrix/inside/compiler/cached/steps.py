@@ -22,7 +22,7 @@ MESSAGES = "<messages>"
 
 
 def run(argv: Sequence[str], variables: dict[str, str]) -> bytes:
-    """Returns its messages."""
+    """Run one step and return its messages. Raises StepFailed."""
     done = subprocess.run(
         argv, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
     )
@@ -32,7 +32,7 @@ def run(argv: Sequence[str], variables: dict[str, str]) -> bytes:
 
 
 def on_spare_slots(work: Callable[[T], R], items: Sequence[T], slots: Slots) -> list[R]:
-    """One at a time on the caller's slot, and more at once while other slots stand idle."""
+    """Map `work` over `items`, using the caller's job slot and any other slots that are idle."""
     futures: list[Future[R]] = []
     running: dict[Future[R], IO[str] | None] = {}
     with ThreadPoolExecutor(len(items) or 1) as pool:
@@ -61,14 +61,14 @@ class Steps:
         self._plan, self._store, self._slots, self._tools = plan, store, slots, tools
         self._bodies = bodies
         self.ran: set[str] = set()
-        """The programs that the cache could not stand in for."""
+        """The programs that really ran, because the cache lacked their results."""
         self.key = ""
-        """Of the entry that holds the object file."""
+        """The key of the cache entry that holds the object file."""
 
     def run(self) -> bytes:
-        """Returns the messages. Raises StepFailed."""
+        """Run all the steps and return their messages. Raises StepFailed."""
         steps = self._plan.steps
-        # An earlier attempt may have left them.
+        # Remove any outputs that an earlier attempt left.
         for file in (file for step in steps for file in step.outputs):
             with suppress(FileNotFoundError):
                 os.remove(file)

@@ -17,13 +17,13 @@ def key_of(*parts: object) -> str:
 
 
 def content_of(file: str) -> bytes:
-    """For thousands of headers, where pathlib would take longer than the reading."""
+    """Read a file's bytes. Over thousands of headers, pathlib's overhead would exceed the reading itself."""
     with open(file, "rb", buffering=0) as stream:
         return stream.read()
 
 
 def is_replaceable(output: str | None) -> bool:
-    """Whether `deliver` does there what a compiler would."""
+    """Whether `output` is absent or a regular file, so that `deliver` can write it as a compiler would."""
     if not output or output.startswith(("-", "/dev/")):
         return False
     return os.path.isfile(output) or not os.path.lexists(output)
@@ -42,7 +42,7 @@ class Store:
         os.makedirs(self._made, exist_ok=True)
 
     def get(self, key: str) -> Entry | None:
-        """A damaged entry is a miss."""
+        """The entry under this key, or None if it is absent or damaged."""
         for folder in (self._made, self._given):
             try:
                 with open(os.path.join(folder, key), "rb") as file:

@@ -12,16 +12,16 @@ from .flags import Flag
 
 _SOURCE = re.compile(r"\.(cu|c|cc|cp|cpp|cxx|c\+\+|C)$")
 _INPUT = re.compile(r"\.(o|obj|a|so|so\.[0-9.]+|rsp)$|^@")
-# CMake learns about a compiler from such files, and must see it as it is.
+# CMake identifies a compiler by compiling files like these, so their commands must not be mended.
 _PROBE = re.compile(r"CMake\w*Compiler(Id|ABI)|CMakeScratch|CMakeTmp|cmTC_")
 
 
 class Option(NamedTuple):
     flag: Flag | None
-    """None for an operand, and for a flag that is not in the table."""
+    """The flag's row of the table. It is None for an operand, and for a flag that is not in the table."""
     value: str
     words: list[str]
-    """As it was written."""
+    """The option's words as they stand on the command line."""
 
 
 class Command:
@@ -41,7 +41,7 @@ class Command:
         return [option.value for option in self.options if option.flag in wanted]
 
     def value(self, flag: Flag) -> str:
-        """The last, which is the one that counts. Empty if there is none."""
+        """The flag's last value, which is the one that counts. It is empty if the flag is absent."""
         return "".join(self.values(flag)[-1:])
 
     def without(self, *unwanted: Flag) -> Command:
@@ -51,7 +51,7 @@ class Command:
         return self.with_arguments([word for option in self.options if keep(option) for word in option.words])
 
     def expanded(self, depth: int = 8) -> Command:
-        """With what its response files hold in their place. CMake puts include paths and objects there."""
+        """This command with its response files expanded. CMake puts include paths and objects in those."""
         arguments = []
         for option in self.options:
             if self.tool == "nvcc":
@@ -147,7 +147,7 @@ def _options(tool: str, arguments: Sequence[str]) -> Iterator[Option]:
 
 
 def _read_words(files: Sequence[str]) -> list[str] | None:
-    """None leaves it to the compiler to say what is wrong with them."""
+    """The words in these response files. None if one cannot be read, which the compiler will then report."""
     words = []
     try:
         for name in files:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 class Flag(NamedTuple):
     names: tuple[str, ...]
     takes_value: bool
-    """Written `-a v` or `-a=v`."""
+    """Whether it has a value, written as `-a v` or `-a=v`."""
     joins_value: bool
     """Whether its first name may also run into the value, as in `-Iv`."""
 

@@ -15,7 +15,7 @@ _TORCH = ("ATen/", "c10/", "torch/")
 
 
 def may_need_torchs_standard(command: Command) -> bool:
-    """What cannot be followed counts as yes."""
+    """Whether the sources may include a header that needs torch's C++ standard. If in doubt, the answer is yes."""
     if command.has(flags.PRE_INCLUDE) or command.for_host_compiler.has(flags.PRE_INCLUDE, flags.INCLUDE):
         return True
     for text in own_texts(command):
@@ -25,7 +25,7 @@ def may_need_torchs_standard(command: Command) -> bool:
 
 
 def own_texts(command: Command) -> Iterator[bytes | None]:
-    """Of the sources and their headers, but for the toolkit's. None for one that is torch's or cannot be read."""
+    """Yield the text of each source and header outside the toolkit, or None if it is torch's or is unreadable."""
     named = [*command.values(*flags.INCLUDE_FOLDERS), *command.for_host_compiler.values(*flags.INCLUDE_FOLDERS)]
     folders = [folder for value in named for folder in value.split(",")]
     folders += filter(None, ":".join(os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")).split(":"))
@@ -53,5 +53,5 @@ def _read(file: str) -> bytes | None:
 
 
 def _included(text: bytes) -> list[str]:
-    """An empty name is one that a macro gives."""
+    """The names in the text's #include lines. A name that a macro supplies is returned as an empty string."""
     return list(map(os.fsdecode, _INCLUDE.findall(text)))

@@ -1,4 +1,4 @@
-"""What is declared outside classes, and what must be mentioned for each declaration to matter."""
+"""Index the declarations outside classes, and work out what the code must mention for each of them to be needed."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from .tokens import WORD, inside, is_name
 
 
 class Conditions:
-    """Namespaces are told apart by their last name alone, which can only make more declarations matter."""
+    """An index of declarations. Namespaces with the same last name count as one, which can only keep more code."""
 
     def __init__(self, passes: Sequence[list[Declaration]]) -> None:
-        """Of several passes together, so that they share one answer."""
+        """Index several passes together, so that they keep the same declarations."""
         self.declarations: list[Declaration] = []
         self.namespaces: set[str] = set()
         self.openings: set[Declaration] = set()
-        """The first of each namespace: an empty one can still be named, and that one says whether it is inline."""
+        """The first opening of each namespace. It always stays: it can be named, and says whether it is inline."""
         self._hiding: set[Declaration] = set()
-        """The first of each operator in each namespace. Even if it does not fit, it hides those further out."""
+        """The first overload of each operator in each namespace. Even if unused, it hides those in outer namespaces."""
         self._shown_in: dict[str, set[str]] = defaultdict(set)
         """For a namespace, those through which its contents are found: by `using`, an alias or being inline."""
         self._views: dict[str, list[str]] = {}
@@ -43,7 +43,7 @@ class Conditions:
                 (self.openings if each.kind == SCOPE else self._hiding).add(each)
 
     def _add(self, declarations: list[Declaration]) -> Iterator[Declaration]:
-        """Yields the namespaces and operators among them."""
+        """Index these declarations, and yield the namespaces and operators among them."""
         for declaration in declarations:
             kind, head, names = declaration.kind, declaration.head, declaration.names
             if kind == SCOPE:
@@ -79,17 +79,17 @@ class Conditions:
             self._doors[name].add(door)
 
     def _keeps_its_name(self, alias: Sequence[str]) -> bool:
-        """Like `using Tensor = at::Tensor`."""
+        """Whether an alias has the same name as its target, like `using Tensor = at::Tensor`."""
         return alias[0] == "using" and alias[-1] == alias[1] and (self.namespaces | {"::"}).issuperset(alias[3:-1])
 
     def conditions(self, declaration: Declaration) -> Iterator[Sequence[str]]:
-        """It can only matter if one key of each of these groups is mentioned."""
+        """Yield groups of keys. The declaration is needed only if the code mentions a key from every group."""
         names, is_function = declaration.names, declaration.kind in (FUNCTION, DIRECTIVE)
         if declaration.spaces and not declaration.is_member:
             # Many libraries have a `detail` and a `move`, but each is entered through its own outermost namespace.
             yield self._ways_into(declaration.spaces[0])
         elif declaration.kind == CLASS and "friend" in declaration.head and declaration.qualifiers:
-            # A friend that is not in the program makes no use of it.
+            # A friend declaration is not needed unless the class that it names is in the program.
             yield from self._ways_to_friend(declaration)
         if declaration.is_member or declaration.qualifiers or declaration.is_specialisation:
             if names:
@@ -102,7 +102,7 @@ class Conditions:
                     yield from ((f"={name}",) for name, _, _ in self._class_in(argument, declaration))
             return
         if declaration.kind == FUNCTION and names:
-            # Implied by the groups below, and far quicker to rule out.
+            # The groups below imply this one, but it is much quicker to check.
             yield names
         views = self._views_of(declaration.space)
         looked_up = self.lookups(declaration)
@@ -114,11 +114,15 @@ class Conditions:
             yield from self._exact_operands(declaration)
 
     def lookups(self, declaration: Declaration) -> list[str]:
-        """The keys of looking it up by name."""
+        """The keys that a lookup of this declaration by its name would mention."""
         return [f"{space}::{name}" for name in declaration.names for space in (*self._views_of(declaration.space), "*")]
 
     def likely_conditions(self, function: Declaration) -> Iterator[Sequence[str]]:
-        """Without these it is a long shot: a call would have to convert to a class that nothing else mentions."""
+        """Yield further groups for a bold attempt.
+
+        Without them the function is unlikely to be called, because a call would have to convert to a class that nothing
+        else mentions.
+        """
         if function.kind != FUNCTION or function.is_member or function.qualifiers or function.is_specialisation:
             return
         if function.operator:
@@ -135,7 +139,10 @@ class Conditions:
                 yield (f"={name}",)
 
     def knows_where_it_looks(self, declaration: Declaration) -> bool:
-        """A qualified definition also looks in its class's namespace, which need not be the one that it stands in."""
+        """Whether its names are looked up only in the namespaces around it.
+
+        A qualified definition also looks in its class's namespace, which can be another one.
+        """
         return all(
             not each.qualifiers
             or any(found.spaces == each.spaces for found in self._types.get(each.qualifiers[-1], ()))
@@ -143,7 +150,7 @@ class Conditions:
         )
 
     def _ways_to_friend(self, friend: Declaration) -> Iterator[list[str]]:
-        """To each class of its name, since the namespace that it is named through need not be its own."""
+        """Yield the keys of every class with the friend's name, which may be in another namespace than written."""
         homes = {(*each.spaces, "")[0] for name in friend.names for each in self._types.get(name, ())}
         space = friend.qualifiers[-1]
         if homes and "" not in homes and space in self.namespaces and space not in self._types:
@@ -166,7 +173,7 @@ class Conditions:
                     yield name, arguments
 
     def _class_in(self, tokens: list[str], declaration: Declaration) -> Iterator[tuple[str, str, list[str]]]:
-        """The parts of `const space::Class<arguments>& rest`, if that is the shape."""
+        """Yield the parts of the tokens if they have the form `const space::Class<arguments>& rest`."""
         tokens = [token for token in tokens if token not in ("const", "volatile")]
         own, count = WORD.findall(declaration.template or ""), len(tokens)
         space = "" if tokens[:1] == ["::"] else declaration.space
@@ -184,7 +191,7 @@ class Conditions:
                 yield tokens[0], arguments, rest
 
     def _is_type(self, name: str, space: str) -> bool:
-        """Whether it can only mean a class or an enum: an alias stands for something with another name."""
+        """Whether the name can only mean a class or an enum, and not an alias of something with another name."""
         found = self._types.get(name, ())
         return bool(found) and (name not in self._aliases or any(each.space == space for each in found))
 
@@ -203,7 +210,7 @@ def _closure(start: str, edges: dict[str, set[str]]) -> list[str]:
 
 
 def _is_deduced(arguments: str, function: Declaration) -> bool:
-    """No conversion is tried for a parameter from which a template argument is deduced."""
+    """Whether a parameter deduces a template argument, in which case C++ tries no conversion for it."""
     if not arguments or not function.template:
         return False
     own = {next(filter(is_name, reversed(item)), "") for item in inside(function.template) if "=" not in item}
@@ -211,7 +218,7 @@ def _is_deduced(arguments: str, function: Declaration) -> bool:
 
 
 def _converts(member: Declaration, name: str) -> bool:
-    """Whether it may be a constructor that makes the class out of something else, unasked."""
+    """Whether the member may be a constructor that converts another type to the class implicitly."""
     if member.kind == DIRECTIVE:
         return "using" in member.head
     if member.kind != FUNCTION:

@@ -20,9 +20,9 @@ _SPACE = re.compile(r"\s*")
 ALWAYS_EMITTED = re.compile(r"\b_*(?:constructor|destructor|used|retain|section|alias|ifunc|init_priority)_*\b")
 _ON_DEVICE = re.compile(r"\b(?:device|global|device_builtin|cudart_builtin)\b")
 _NEEDS_BODY = re.compile(r"\b(?:constexpr|consteval|auto)\b|(?:^| )(?:=|->) ")
-# Literals have all become 0.
+# Preprocessed.code has a 0 in place of every literal.
 _STARTS_WITH_VALUE = re.compile(r"\(\s*(?:[-+!~{0-9]|(?:new|true|false|nullptr|sizeof)\b)")
-# Of a number, only a suffix that calls a literal operator counts.
+# Matches words. In a number, only a suffix that calls a literal operator counts as one.
 _WORD_OR_SUFFIX = re.compile(rf"(?:\b[0-9][A-Za-z0-9.]*)|({WORD.pattern})", re.A)
 _GPU_MEMORY = re.compile(r"\b(?:device|constant|shared|managed)\b")
 
@@ -30,11 +30,11 @@ _GPU_MEMORY = re.compile(r"\b(?:device|constant|shared|managed)\b")
 class Declaration:
     kind = KEPT
     name = ""
-    """Its own, even where it does not depend on being named."""
+    """The name that it declares. It is set even if `names` is empty."""
     names: Sequence[str] = ()
-    """It can be reached only by code that spells one of these. With none, it lives as long as its scope."""
+    """The names of which code must spell one to reach it. If there are none, it is kept whenever its scope is."""
     qualifiers: Sequence[str] = ()
-    """Of a member that is defined outside its class."""
+    """The `A` and `B` of `A::B::name`, for a member that is defined outside its class."""
     arguments = ""
     """The template arguments that it specialises."""
     parameters = ""
@@ -44,7 +44,7 @@ class Declaration:
     is_constructor = False
     is_virtual = False
     needs_no_body_to_be_declared = False
-    """Of a function whose type is written out, and that no constant expression can call."""
+    """Whether it is a function with an explicit return type that no constant expression can call."""
     template: str | None = None
     """Its template parameter lists."""
     attributes = ""
@@ -56,12 +56,12 @@ class Declaration:
     """Where those members end."""
     members: list[Declaration] | None = None
     name_span = (0, 0)
-    """Of the token before a function's parameters."""
+    """The offsets of the token before a function's parameters."""
 
     def __init__(self, source: Preprocessed, lead: int, start: int, parent: Declaration | None) -> None:
         self.source, self.parent = source, parent
         self.lead, self.start, self.end = lead, start, start
-        """`lead` is where the one before it ended."""
+        """`lead` is the offset at which the previous declaration ended."""
         self.file = source.file_at(start)
         self.is_member = parent is not None and parent.kind == CLASS
         self.spaces: tuple[str, ...] = ()
@@ -69,7 +69,7 @@ class Declaration:
         if parent is not None:
             self.spaces = parent.spaces if self.is_member else (*parent.spaces, *parent.head)
         self.keys: dict[tuple[int, bool], set[str]] = {}
-        """What it mentions, once that was worked out."""
+        """A cache of the keys that it mentions."""
 
     @property
     def space(self) -> str:
@@ -100,7 +100,7 @@ class Declaration:
 
 
 def read_file(source: Preprocessed, known: dict[object, Declaration]) -> list[Declaration]:
-    """`known` holds what the same source's other passes had, which is reused where its place and text are the same."""
+    """Read a pass's declarations. One with the same place and text is reused from `known`, the earlier passes'."""
     declarations: list[Declaration] = []
     offset = 0
     while True:
@@ -119,7 +119,7 @@ def read_file(source: Preprocessed, known: dict[object, Declaration]) -> list[De
 
 
 def members_of(declaration: Declaration) -> list[Declaration]:
-    """A class is only read once something reaches it."""
+    """The members of a class or scope. A class is parsed on first use, since most are never reached."""
     if declaration.members is None:
         declaration.members = _read_members(declaration) if declaration.kind == CLASS and declaration.body else []
     return declaration.members
@@ -162,7 +162,10 @@ def _read(source: Preprocessed, lead: int, start: int, parent: Declaration | Non
 
 
 def _scan(found: Declaration) -> int | None:
-    """Fill in its head and its end. Returns where in the head a function's parameters are, or -1; None if unsure."""
+    """Fill in the declaration's head and end.
+
+    Returns the index of a function's parameters in the head, -1 if it has none, or None if its form is unclear.
+    """
     code, offset = found.source.code, found.start
     head: list[str] = []
     found.head = head
@@ -191,7 +194,7 @@ def _scan(found: Declaration) -> int | None:
                 head.pop()
             continue
         if is_assigned or is_unsure:
-            # Only that there is another declarator matters, and a comma among template arguments looks the same.
+            # This comma may start another declarator or separate template arguments, and the two look the same.
             is_unsure = is_unsure or (token == "," and head[0] != "using" and found.template is None)
         elif token == "<":
             depth = 1
@@ -261,7 +264,7 @@ def _typedef(found: Declaration, head: list[str]) -> None:
     groups = [token for token in head if token[0] in "({"]
     names = [token for token in head if is_name(token)]
     if "," in head or any(token[0] == "{" for token in groups):
-        # Each declarator, tag and enumerator is among these.
+        # These words include the name of every declarator, tag and enumerator.
         found.names = names + (WORD.findall("".join(groups)) if "," in head or "enum" in "".join(head) else [])
     else:
         found.names = names[-1:] + (list(filter(is_name, WORD.findall(groups[0]))) if len(groups) > 1 else [])
@@ -332,7 +335,10 @@ def _function(found: Declaration, head: list[str], declarator: int) -> None:
 
 
 def _may_be_variable(found: Declaration, before: list[str], parameters: str) -> bool:
-    """`Type name(a, b);` makes a variable if a and b are values. A header can only define one that is not exported."""
+    """Whether `Type name(a, b);` may define a variable, as it does if a and b are values.
+
+    A header can only define a variable that is not exported.
+    """
     if found.body or found.is_member or "constexpr" in before:
         return False
     if _STARTS_WITH_VALUE.match(parameters):
@@ -357,7 +363,7 @@ def _may_be_variable(found: Declaration, before: list[str], parameters: str) -> 
 def _variable(found: Declaration, head: list[str]) -> None:
     end = next((index for index, token in enumerate(head) if token == "=" or token[0] in "[{"), len(head))
     if head[0] == "extern" and end == len(head):
-        # Whatever its shape, it defines nothing, and its names are among these.
+        # An extern declaration defines nothing, and these words include every name that it declares.
         first = next((index for index, token in enumerate(head) if token == "," or token[0] == "("), end)
         names = list(filter(is_name, WORD.findall(" ".join(head[first - 1 :]))))
         if names and not any(token[0] == "(" and token[1:].lstrip()[0] != "*" for token in head[first : first + 1]):
@@ -374,7 +380,11 @@ def _variable(found: Declaration, head: list[str]) -> None:
 
 
 def may_run_code(variable: Sequence[str]) -> bool:
-    """Unless it is `constexpr`, or has a built-in type and is made of literals. Any name may stand for a call."""
+    """Whether a variable's initialiser may run code.
+
+    Any name may hide a call, so only a `constexpr` variable, or one of a built-in type that is made of literals, is
+    known not to.
+    """
     if "constexpr" in variable:
         return False
     end = next((index for index, token in enumerate(variable) if token == "=" or token[0] in "({["), len(variable))

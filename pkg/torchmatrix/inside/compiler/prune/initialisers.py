@@ -34,7 +34,10 @@ _FIRST_ARGUMENT = re.compile(r"\(\s*(?:::\s*)?(?:\w+\s*::\s*)*(\w+)")
 
 
 def hidden_initialisers(declarations: Sequence[Declaration], standard: Container[str]) -> set[Declaration]:
-    """Those that must stay whole. What the `standard` library's templates initialise only matters to their users."""
+    """The declarations to keep whole for their initialisers.
+
+    Templates in the `standard` library's files are exempt, since their variables only matter to code that uses them.
+    """
     roots: set[Declaration] = set()
     templated: set[str] = set()
     values = _values(declarations)
@@ -93,7 +96,7 @@ def _values(declarations: Sequence[Declaration]) -> set[str]:
 
 
 def _users(declarations: Sequence[Declaration], names: set[str], standard: Container[str]) -> set[Declaration]:
-    """Whatever mentions one of `names`, or a template that does, and so may bring that variable into being."""
+    """The declarations that may instantiate one of these variables, by naming it or a template that does."""
     users: set[Declaration] = set()
     seen: set[str] = set()
     others = [each for each in declarations if each.file not in standard] if names else []
@@ -109,7 +112,7 @@ def _users(declarations: Sequence[Declaration], names: set[str], standard: Conta
 
 
 def _template_names(declaration: Declaration) -> Sequence[str]:
-    """Those through which other code can instantiate it or a part of it."""
+    """The names through which other code can instantiate the declaration or a part of it."""
     if _is_template(declaration) or declaration.kind == ALIAS:
         return declaration.qualifiers[:1] or declaration.names or [_name(declaration)]
     return [name for each in members_of(declaration) for name in _template_names(each)]

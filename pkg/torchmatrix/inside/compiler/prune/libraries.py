@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Collection, Sequence
 
 PYTHON_HEADERS = ("Python.h", "patchlevel.h")
-"""A project may have a header with the first name, but hardly the other one too."""
+"""Python's include folder is known by having both of these. A project's own may have the first, but hardly both."""
 
 _TORCH_FOLDERS = ("ATen", "c10", "caffe2", "pybind11", "TH", "THC", "torch")
 
 
 @dataclass(frozen=True)
 class Libraries:
-    """The starts of their headers' paths: a folder with its last slash, or a whole path."""
+    """The path prefixes of the headers that may be pruned. Each is a folder with its final slash, or a whole path."""
 
     torch: tuple[str, ...]
     python: tuple[str, ...]
@@ -29,13 +29,16 @@ class Libraries:
 
 
 def libraries_in(files: Collection[str], toolchain: Sequence[str]) -> Libraries:
-    """Among the files that a source includes. conda keeps torch's headers in one folder with those of others."""
+    """Find the libraries among a source's headers.
+
+    torch is listed folder by folder, because conda keeps its headers in one folder with those of other packages.
+    """
 
     def folders_of(header: str) -> set[str]:
         return {file[: -len(header)] for file in files if file.endswith("/" + header)}
 
     torch = (f"{root}{part}/" for root in sorted(folders_of("c10/macros/Macros.h")) for part in _TORCH_FOLDERS)
-    # Packages put their own headers into further folders there.
+    # Only Python's own folders count, because other packages install their headers into folders beside them.
     roots = set.intersection(*map(folders_of, PYTHON_HEADERS))
     folders = {root + part for root in roots for part in ("", "cpython/", "internal/")}
     python = sorted(file for file in files if file[: file.rfind("/") + 1] in folders)

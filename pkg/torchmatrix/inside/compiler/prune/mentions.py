@@ -30,7 +30,10 @@ class Mentions:
         self._known: dict[tuple[str, ...], dict[str, list[str]]] = {}
 
     def keys(self, code: str, spaces: tuple[str, ...]) -> set[str]:
-        """`spaces` are the namespaces around the code, or `ANYWHERE` if they do not tell where it looks."""
+        """The keys that the code mentions.
+
+        `spaces` are the namespaces around it, or `ANYWHERE` if it may look in others.
+        """
         if "namespace" in code and re.search(r"\bnamespace\b", code):
             words = WORD.findall(code)
             return {key for word in words for key in (word, f"*::{word}", f"{word}(", f"{word}::", f">{word}")}
@@ -46,7 +49,7 @@ class Mentions:
         words = [word for word in WORD.findall(mention) if word != "template"]
         yield from words
         for before, word in zip(words, words[1:]):
-            # After a keyword, `::` means the top.
+            # After a keyword, `::` means the global namespace.
             yield f"{before if before in self._namespaces else ''}::{word}"
             yield f">{before}"
             if word == "operator":

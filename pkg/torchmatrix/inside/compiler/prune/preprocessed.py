@@ -30,14 +30,14 @@ class Place(NamedTuple):
     file: str
     line: int
     flags: str
-    """Whether it is a system header, as a line marker says it."""
+    """The flags of its line marker, which say whether it is a system header."""
 
 
 class Preprocessed:
-    """`code` is `text` with its directives blanked out and a 0 for each literal, so offsets are those of both."""
+    """One pass's output. `code` is `text` with directives blanked and each literal replaced by 0, at equal offsets."""
 
     def __init__(self, text: str, known: dict[str, str]) -> None:
-        """`known` carries work over to the same source's other passes, whose headers nearly all come out alike."""
+        """`known` caches pieces of code between the passes over one source, whose headers are nearly all the same."""
         self.text = text = "\n" + text
         first, *pieces = text.split(_FILE_START)
         for piece in pieces:
@@ -60,7 +60,7 @@ class Preprocessed:
         return {file for _, file, _ in self._markers}
 
     def forced_files(self) -> list[str]:
-        """Those that the command line includes before the source, and what they include."""
+        """The headers that the command line includes before the source, and those that they include."""
         return ENTERED.findall(self.text, 0, self.text.rfind('"<command-line>" 2\n') + 1)
 
     def files_with_kernels(self) -> Iterator[str]:
@@ -85,10 +85,10 @@ def included_files(*texts: str) -> set[str]:
 
 
 def as_path(name: str) -> str:
-    """Of a name in a line marker."""
+    """The path that a file name in a line marker stands for."""
     return os.fsdecode((re.sub(r"\\(.)", r"\1", name) if "\\" in name else name).encode("latin-1"))
 
 
 def as_written(path: str) -> str:
-    """As it stands in the text, which is read with one character for each byte."""
+    """A path as it appears in the text, which is decoded with one character for each byte."""
     return os.fsencode(path).decode("latin-1")

@@ -21,9 +21,10 @@ from .writer import Writer
 
 _MODULE = re.compile(r"(?:pybind11|PyInit)_\w+")
 _PYTHON = re.compile(r"\b(?:_?Py[A-Z_]|py\b|pybind11\b|THP)")
-# torch's core declares PyObject for itself.
+# PyObject does not count here, because torch's core declares that type itself.
 _BINDING = re.compile(r"\b(?:_?Py(?!Object\b)[A-Z_]|py\b|pybind11\b|THP)")
-# TorchScript, the dispatcher, the autograd graph and C++ modules. By names alone every tensor leads to them.
+# The headers of TorchScript, the dispatcher, the autograd graph and C++ modules. Going by names alone, any use of a
+# tensor reaches them, but extensions seldom call them.
 _COLD = re.compile(
     r"""/ATen/core/(?:ivalue|\w+_type|jit_type|function|List|Dict|alias_info|builtin_function|stack|type_|dispatch/|boxing/
     |op_registration/) | /ATen/record_function | /torch/(?:library|custom_class) | /torch/csrc/(?:jit|dynamo|profiler)/
@@ -32,7 +33,7 @@ _COLD = re.compile(
     re.X,
 )
 _CUDA_SYNTAX = re.compile(r"<<<|\(\((?:device|host|global|shared)\)\)")
-# What only the Python module refers to looks unused without it.
+# Once the Python module is pruned, what only it refers to looks unused, so nvcc's warning about that is turned off.
 _NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
 
 
@@ -40,11 +41,14 @@ _NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
 class Pruned:
     text: str
     bodies: dict[str, str] = field(default_factory=dict)
-    """Of host functions that nvcc need not see, by the number that each throws instead. gcc must get them back."""
+    """The host function bodies that are hidden from nvcc, by the number that each throws instead.
+
+    gcc needs them back.
+    """
 
 
 class Pruner:
-    """For all the passes over one source, since they share nearly all their declarations."""
+    """Prunes all the passes over one source together, since they share nearly all their declarations."""
 
     def __init__(self, libraries: Libraries, host: str, devices: Sequence[str] = ()) -> None:
         pieces: dict[str, str] = {}
@@ -64,7 +68,7 @@ class Pruner:
         self._for_host = {file for file in files - self._whole if file.startswith(libraries.torch) or "/c++/" in file}
 
     def prune(self, *, bold: bool) -> list[Pruned]:
-        """The host's pass, and then the devices'."""
+        """The pruned text of each pass, with the host's first."""
         if not self._devices:
             return [self._for_gcc(Conditions([self._host]), set(), bold)]
         index = Conditions(self._devices)
@@ -94,7 +98,10 @@ class Pruner:
         return Pruned(self._title + (_NO_UNUSED_WARNING if module else "") + writer.text(self._host), writer.bodies)
 
     def _without_python(self, index: Conditions, rules: Rules) -> Reach | None:
-        """None if Python's API is used. If not, every Python shares the host's pass, though torch names PyObject."""
+        """What is reached without Python's headers, or None if the code uses Python's API.
+
+        Without those headers, every Python version shares the host's pass.
+        """
         python = {each for each in index.declarations if each.file in self._python}
         if not python or any(map(self._is_whole, python)) or self._names_python(index):
             return None
@@ -110,11 +117,11 @@ class Pruner:
         return declaration.file in self._whole
 
     def _is_hollow(self, function: Declaration, bold: bool) -> bool:
-        """Whether nvcc can do without its body: it runs on the host, and its type is written out."""
+        """Whether nvcc can do without the function's body, because it runs on the host and has an explicit type."""
         if function.kind != FUNCTION or not function.body or function.file not in self._for_host:
             return False
         if function.is_constructor and function.is_member and function.template is not None:
-            # It may be given a lambda, and must then be defined.
+            # A constructor template may be given a lambda, and must then have a definition.
             return False
         # A template could launch the project's kernels through a callback, and the host would miss them.
         if not bold and (function.qualifiers or any(each.template for each in (function, *function.scopes()))):
@@ -123,7 +130,7 @@ class Pruner:
         return is_plain and function.needs_no_body_to_be_declared and not function.is_on_device
 
     def _module(self, index: Conditions) -> set[Declaration]:
-        """What PYBIND11_MODULE makes, if it is unlikely to bring a kernel into being."""
+        """The declarations that PYBIND11_MODULE makes, or none if they may instantiate a kernel."""
         own = [each for each in index.declarations if each.file in self._project]
         module = {each for each in own if _MODULE.fullmatch(each.name)}
         templates = {each.name for each in own if each.template is not None}
@@ -131,7 +138,10 @@ class Pruner:
         return set() if _CUDA_SYNTAX.search(code) or templates.intersection(WORD.findall(code)) else module
 
     def _python_part(self, index: Conditions, module: set[Declaration]) -> set[Declaration]:
-        """Python's headers, if only the module needs them. Without them, every Python shares the device passes."""
+        """The declarations of Python's headers, if only the module needs them.
+
+        Without them, every Python version shares the device passes.
+        """
         if self._names_python(index, outside=module):
             return set()
         mixed = [each for each in index.declarations if each.file in self._for_host and "/torch/csrc/" in each.file]

@@ -16,7 +16,7 @@ from .declarations import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, VARIABLE, Dec
 from .mentions import ANYWHERE, Mentions
 from .tokens import WORD, inside, is_name
 
-# What the compiler looks up by itself: for loops, bindings, braces, typeid, new, comparisons and coroutines.
+# The compiler looks these names up itself, for loops, bindings, braces, typeid, new, comparisons and coroutines.
 _IMPLICIT = """
     begin end get tuple_size tuple_element type value initializer_list type_info align_val_t nothrow_t byte size_t
     destroying_delete_t bad_alloc bad_array_new_length terminate strong_ordering weak_ordering partial_ordering less
@@ -34,14 +34,14 @@ _BUILT_IN = ("bool", "char", "int", "long", "float", "double")
 class Rules:
     bold: bool
     is_whole: Callable[[Declaration], bool]
-    """It stays as it is."""
+    """Whether a declaration must be kept unchanged."""
     is_hollow: Callable[[Declaration], bool]
-    """It loses its body."""
+    """Whether a function is kept without its body."""
     barred: AbstractSet[Declaration] = frozenset()
-    """They go in any case."""
+    """The declarations that are removed even if something mentions them."""
     torch_files: AbstractSet[str] = frozenset()
     cold_files: AbstractSet[str] = frozenset()
-    """Nothing in them is expected to be called, unless the project names one of their types."""
+    """The files whose functions are not expected to be called, unless the project names one of their types."""
 
 
 class Reach:
@@ -88,7 +88,7 @@ class Reach:
             self._offered += self._waiting.pop(key, ())
 
     def _matters(self, declaration: Declaration) -> bool:
-        """If not, it waits for what could change that."""
+        """Whether the declaration is needed. If not, it is queued under the keys that could make it so."""
         if declaration in self.rules.barred:
             return False
         if declaration.has_effect or self.rules.is_whole(declaration):
@@ -106,7 +106,7 @@ class Reach:
                 and declaration.name not in self._keys
             ):
                 missing = (declaration.name,)
-                # Its class's table points to it, so a definition in the headers must stay all the same.
+                # The class's virtual table points to this function, so its definition in the headers must stay.
                 self._mention({f"virtual {declaration.name}"})
             elif declaration.needs_no_body_to_be_declared and not declaration.is_on_device:
                 missing = self._missing(self._index.likely_conditions(declaration))
@@ -123,7 +123,7 @@ class Reach:
         return not self._keys.isdisjoint(names)
 
     def is_left_out(self, function: Declaration) -> bool:
-        """Whether its body gives way to one that does not compile if it is used."""
+        """Whether the function's body is replaced by one that is a compile error if the function is used."""
         if function not in self.declared or not function.body or function.file not in self.rules.torch_files:
             return False
         is_outside_class = function.is_constructor and not function.is_member
@@ -146,7 +146,7 @@ class Reach:
             "friend" in head and declaration.kind == CLASS and not {"::"} & set(head) and not declaration.arguments
         ):
             return set()
-        # The standard library's names are reserved ones, and meet no others.
+        # The standard library's own names are reserved ones, so they cannot be mistaken for mentions of others.
         is_exact = not is_whole and "/c++/" not in declaration.file
         text = _without_own_names(declaration, end) if is_exact else declaration.source.code[declaration.start : end]
         is_placed = self._index.knows_where_it_looks(declaration)
@@ -177,7 +177,7 @@ def _without_own_names(declaration: Declaration, end: int) -> str:
     hidden = {name for name in _parameter_names(declaration.parameters) if is_name(name) and title.count(name) == 1}
     if not hidden:
         return text
-    # Each stays reachable as a member; only its plain uses mean the parameter.
+    # These words still count as names of members. Only their plain uses refer to the parameter.
     return _PLAIN_WORD.sub(lambda word: f" .{word[2]} ;" if word[2] in hidden and not word[1] else word[0], text)
 
 

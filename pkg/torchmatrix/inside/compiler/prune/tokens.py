@@ -28,7 +28,7 @@ _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
 def next_token(code: str, offset: int) -> tuple[str, int, bool]:
-    """The token, where it ends, and whether it is an attribute. Empty at the end of the code."""
+    """The next token, its end and whether it is an attribute. The token is empty at the end of the code."""
     match = _TOKEN.match(code, offset)
     if match is None:
         return "", len(code), False
@@ -42,7 +42,7 @@ def next_token(code: str, offset: int) -> tuple[str, int, bool]:
 
 
 def tokens_of(code: str) -> list[str]:
-    """Without attributes."""
+    """The tokens of the code, without attributes."""
     quick = [token for _, token in _TOKEN.findall(code) if token]
     if _CLOSING.keys().isdisjoint(quick):
         return quick
@@ -82,7 +82,7 @@ def is_name(token: str) -> bool:
 
 
 def _end_of_group(code: str, start: int) -> int:
-    """For brackets that nest deeper than the pattern."""
+    """The offset after the bracket that closes the one at `start`, for nesting deeper than the pattern handles."""
     opening, depth = code[start], 0
     for match in re.compile(rf"[\{opening}\{_CLOSING[opening]}]").finditer(code, start):
         depth += 1 if match[0] == opening else -1

@@ -29,7 +29,7 @@ class Writer:
         self, reach: Reach, openings: set[Declaration], hidden: AbstractSet[Declaration] = frozenset()
     ) -> None:
         self.bodies: dict[str, str] = {}
-        """Those of the `hidden` functions, for `with_bodies`."""
+        """The bodies of the `hidden` functions, which `with_bodies` puts back."""
         self._reach, self._hidden = reach, hidden
         self._scopes = openings | {scope for each in (*reach.live, *openings) for scope in each.scopes()}
         self._written: dict[Declaration, str] = {}
@@ -56,7 +56,8 @@ class Writer:
             return self._skip(source, declaration.lead, end)
         self._output += _PRAGMA.findall(source.text, declaration.lead, start)
         if declaration.kind == SCOPE and source.code.startswith("extern", start):
-            # With no place, since one of Python's headers opens it around the C library's.
+            # This gets no line marker, because one of Python's headers opens such a block around the C library's
+            # headers.
             self._unplaced(source, start, declaration.body)
             for member in members_of(declaration):
                 self._declaration(member)
@@ -72,7 +73,7 @@ class Writer:
             # Should this be device code after all, the compiler refuses the `throw`.
             self._title(declaration, ";" if declaration.is_constructor else "{ throw 0; }")
         elif reach.is_left_out(declaration):
-            # A constructor needs its initialisers, but its address is never taken, so refusing calls is enough.
+            # A constructor would need its initialisers. Its address is never taken, so it is enough to refuse calls.
             self._title(declaration, _REFUSED if declaration.is_constructor else _CALLS_TRAP)
         elif declaration in self._hidden and "\n#pragma" not in source.text[declaration.body : end]:
             number = str(_FIRST_NUMBER + len(self.bodies))
@@ -116,7 +117,7 @@ def with_bodies(text: str, bodies: dict[str, str]) -> str:
 
 def _placed(source: Preprocessed, start: int, end: int) -> str:
     file, line, flags = source.place_of(start)
-    # A macro can put thousands of declarations on one line.
+    # The search is limited, because a macro can put thousands of declarations on one line.
     line_start = source.text.rfind("\n", max(0, start - 200), start) + 1
     indent = " " * (start - line_start) if line_start else ""
     return f'\n# {line} "{file}"{flags}\n{indent}{source.text[start:end]}'
