@@ -13,7 +13,7 @@ import types
 
 
 def _stop_with_parent() -> None:
-    """Standard input is a pipe that the parent holds open. When that ends, so does all that this step started."""
+    """Kill all that this step started when its parent ends, which closes the pipe on standard input."""
     import threading
 
     kill_session = importlib.import_module("_torchmatrix.shared.stop").kill_session
@@ -29,7 +29,7 @@ def _stop_with_parent() -> None:
 
 def _launch() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
-    # Under a name of its own, nothing here can hide a module of the project being built.
+    # This folder is imported under a private name, so that it cannot hide a module of the project being built.
     sys.path[:] = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(here)]
     package = sys.modules["_torchmatrix"] = types.ModuleType("_torchmatrix")
     package.__path__ = [here]

@@ -25,7 +25,7 @@ def site_packages(venv: Path) -> Path:
 
 
 def _forward_scripts(venv: Path) -> None:
-    """A script like `pytest` names the interpreter that installed it, which would not see the wheels."""
+    """Give the venv its own `pytest` and the like. The originals run the outer Python, which cannot see the venv."""
     python = shlex.quote(str(venv / "bin/python"))
     for script in Path(sysconfig.get_path("scripts")).iterdir():
         forward = venv / "bin" / script.name

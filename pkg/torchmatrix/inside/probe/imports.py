@@ -10,7 +10,7 @@ from ..shared.probing import ImportRequest, ImportResult
 
 
 def main(request: ImportRequest, work: str) -> ImportResult:
-    """A failure's traceback is printed."""
+    """Import or find the modules. If an import fails, its traceback is printed and the result names it."""
     for module in [] if request.find_only else request.modules:
         try:
             importlib.import_module("torch")
@@ -22,6 +22,6 @@ def main(request: ImportRequest, work: str) -> ImportResult:
 
 
 def _places(module: str) -> list[str]:
-    """Finding a top-level name runs none of its code."""
+    """Where a top-level module or package is. Finding it runs none of its code."""
     spec = importlib.util.find_spec(module)
     return list(spec.submodule_search_locations or filter(None, [spec.origin])) if spec else []

@@ -48,7 +48,7 @@ def torch_facts() -> TorchFacts:
 
 
 def _import_quickly(name: str) -> Any:
-    """torch makes a million objects and no garbage. The collector would go through them many times, and at exit."""
+    """Import with the garbage collector off. torch makes a million objects, and scanning them again is slow."""
     gc.disable()
     try:
         return importlib.import_module(name)
@@ -65,7 +65,7 @@ def _glibc() -> str | None:
 
 
 def _markers() -> dict[str, str]:
-    """What a requirement's marker can ask, and the asking interpreter may answer otherwise."""
+    """This interpreter's values for the environment markers that may differ from those of torchmatrix's own Python."""
     return {
         "python_version": "{}.{}".format(*sys.version_info),
         "python_full_version": "{}.{}.{}".format(*sys.version_info),

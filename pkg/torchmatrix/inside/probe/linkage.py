@@ -15,7 +15,7 @@ from ..shared.probing import BinaryNeeds, LinkageRequest, LinkageResult, LoadRep
 from .interpreter import torch_facts
 
 _DRIVER_LIBRARIES = {"libcuda.so.1": "cu", "libnvidia-ml.so.1": "nvml"}
-"""Each with the prefix of its symbols. A machine without a GPU has neither."""
+"""The driver's libraries, each with the prefix of its symbols. A machine without a GPU has neither."""
 
 
 def main(request: LinkageRequest, work: str) -> LinkageResult:
@@ -94,7 +94,7 @@ def _demangle(symbol: str) -> str:
 
 
 def _load(path: str) -> str:
-    """In a process of its own: a binary may crash, and a CPU and a CUDA variant may register the same operators."""
+    """Load a binary in a child process, since it may crash or register the same operators as another one."""
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:

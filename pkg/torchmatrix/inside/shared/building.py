@@ -24,7 +24,7 @@ class Policy(Message):
     system_libraries: bool
     """Whether the project needs headers and libraries that apt installed."""
     plain: bool
-    """No speed-up and no cache."""
+    """Whether every speed-up and cache is off."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Toolchain(Message):
     policy: Policy
     jobs: int
     jobs_are_named: bool
-    """The user's number holds even where a container's limits suggest fewer."""
+    """Whether the user chose `jobs`. If so, it holds even where a container's limits suggest fewer."""
     variables: dict[str, str]
 
 
@@ -113,4 +113,4 @@ class ShellRequest(Request[int]):
     prompt: str
     command: list[str]
     layered: bool
-    """Whether what pip installs ends with the shell. Around the user's own interpreter, it goes where they expect."""
+    """Whether the shell gets a venv of its own, so that pip's changes end with it. Not so under `--python`."""

@@ -16,7 +16,7 @@ _SEAL_SIZE = len(_FORMAT) + 32
 
 
 def is_sound(key: str, data: bytes) -> bool:
-    """Whether it is whole, and was stored under this key."""
+    """Whether an entry's data is undamaged, and was stored under this key."""
     return data.startswith(_seal(key, memoryview(data)[_SEAL_SIZE:]))
 
 

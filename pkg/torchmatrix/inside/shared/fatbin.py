@@ -38,7 +38,7 @@ def gpu_entries(path: str) -> list[Entry]:
 
 
 def elf_sections(path: str, names: Sequence[bytes]) -> list[bytes]:
-    """The contents of those that it has; none unless it is an ELF file. Raises ValueError for a damaged one."""
+    """The contents of the named sections, or none if it is no ELF file. Raises ValueError for a damaged file."""
     with _mapped(path, (_ELF,)) as data:
         return [data[start:end] for name in names for start, end in _sections(data, 0, name)] if data else []
 

@@ -26,7 +26,7 @@ class Layout(Message):
         return f"{self.compilers}/bin/{TRIPLE}-{name}"
 
     def with_utilities(self, path: str) -> str:
-        """A PATH with make and git at its end: their folder also holds a perl and a curl, which must hide nothing."""
+        """Add make and git to a PATH. They go last, because their folder also holds a perl and a curl."""
         return os.pathsep.join(filter(None, [path, f"{self.utilities}/bin"]))
 
     @property

@@ -37,7 +37,7 @@ def write_message(path: str, message: object) -> None:
 
 
 def read_message(path: str) -> Any:
-    """Its classes must have been imported."""
+    """Read a message from a JSON file. The modules that define its classes must have been imported."""
     with open(path, encoding="utf-8") as file:
         return json.load(file, object_hook=lambda each: _KINDS[each.pop(_TYPE)](**each) if _TYPE in each else each)
 

@@ -28,10 +28,10 @@ class GpuRequest(Request[GpuFacts]):
 
 @dataclass(frozen=True)
 class TorchFacts(Message):
-    """All of it is None if there is no torch."""
+    """What is known of an interpreter's torch. Every field is None if there is no torch."""
 
     version: str | None = None
-    """With its label, if it has one."""
+    """torch's version, with its label (like +cu124) if it has one."""
     cuda: str | None = None
     cxx11_abi: bool | None = None
     site: str | None = None
@@ -55,7 +55,7 @@ class PythonFacts(Message):
     target: str = ""
     """Where packages get installed."""
     is_managed: bool = False
-    """Whether it is the system's own, and marked as closed to installers."""
+    """Whether the system's package manager owns this Python, and has closed it to installers (PEP 668)."""
     user_base: str | None = None
 
 
@@ -100,14 +100,14 @@ class BinaryNeeds(Message):
     versions: dict[str, str]
     """For each symbol that has one, its version, like GLIBC_2.14."""
     folders: list[str] = field(default_factory=list)
-    """Those of its RUNPATH."""
+    """The folders of its RUNPATH."""
 
 
 @dataclass(frozen=True)
 class LoadReport(Message):
     missing_libraries: list[str] = field(default_factory=list)
     missing_symbols: dict[str, str] = field(default_factory=dict)
-    """Each with its demangled name."""
+    """The demangled name of each symbol that was not found."""
     missing_versions: list[str] = field(default_factory=list)
     lacks_driver: bool = False
     load_error: str = ""

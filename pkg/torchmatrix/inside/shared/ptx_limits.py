@@ -1,4 +1,4 @@
-"""When a machine cannot run an arch's PTX."""
+"""Say why a machine cannot run an arch's PTX, if it cannot."""
 
 from __future__ import annotations
 

@@ -30,7 +30,10 @@ def under_sanitizer(program: str, argv: list[str]) -> list[str]:
 
 
 def complaint(output: str) -> str | None:
-    """Its exit code is not enough: that can be 0 when the program under it crashed, or when it never attached."""
+    """What the sanitizer's output says went wrong, if anything.
+
+    Its exit code is not enough: that can be 0 when the program crashed, or when the sanitizer never attached.
+    """
     counts = _SUMMARY.findall(output)
     errors = sum(map(int, counts))
     if errors:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 
 def kill_session(leader: int) -> None:
-    """The process group is not enough: ninja gives each compiler a group of its own. The caller is killed last."""
+    """Kill every process of a session, the caller last. ninja gives each compiler a process group of its own."""
     killed = {os.getpid()}
     while True:
         members = _members(leader) - killed

@@ -1,4 +1,4 @@
-"""The program in a bundle. It runs the tests of each combination that this Python and its torch are."""
+"""The program in a bundle. It runs the tests of each combination that matches this Python and its torch."""
 
 from __future__ import annotations
 
@@ -150,7 +150,7 @@ def _fitting(combinations: list[BundledCombination], probed: ProbeResult) -> lis
 
 
 def _checked_sanitizer(options: argparse.Namespace, *, has_gpu: bool) -> str | None:
-    """The sanitizer, if it is wanted."""
+    """Check that the machine has what the options need, and return the sanitizer's path if it was asked for."""
     if (options.require_gpu or options.sanitize) and not has_gpu:
         raise Stop(_LACKING, "this machine has no GPU", "Run the bundle where `nvidia-smi` works.")
     found = sanitizer.find_sanitizer() if options.sanitize else None
@@ -160,7 +160,7 @@ def _checked_sanitizer(options: argparse.Namespace, *, has_gpu: bool) -> str | N
 
 
 def _step(request: Request[ResultT], work: Path, seconds: float | None) -> tuple[ResultT | None, str]:
-    """Its result and the end of its output. It stops with all its children, even if this process is killed."""
+    """Run a step, and return its result and the end of its output. It stops even if this process is killed."""
     file = str(work / f"{request.module}.json")
     write_message(file, request)
     with suppress(FileNotFoundError):
@@ -200,7 +200,7 @@ def _step(request: Request[ResultT], work: Path, seconds: float | None) -> tuple
 
 
 def _earlier_outcomes(file: Path) -> list[dict[str, Any]]:
-    """So that runs under several Pythons, or with and without the sanitizer, come back as one file."""
+    """The outcomes already in the results file, so that several runs of a bundle come back as one file."""
     if not os.access(file.parent, os.W_OK):
         raise Stop(_BAD_INPUT, f"cannot write to {file.parent}", "Name another file with --out.")
     with suppress(ValueError):

@@ -26,7 +26,7 @@ def installed_path(venv: Path, name: str) -> Path:
 
 
 def install_with_pip(venv: Path, wheels: list[Path], torch: str, downloads: Path) -> bool:
-    """Whether pip succeeded."""
+    """Install the wheels and their dependencies without changing torch. Returns whether pip succeeded."""
     pip = [str(venv / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile", "--no-input"]
     pip += ["--disable-pip-version-check", "--cache-dir", str(downloads), *map(str, wheels)]
     # First these very files, even if the same version is there already; then what they depend on.
@@ -39,7 +39,7 @@ def install_with_pip(venv: Path, wheels: list[Path], torch: str, downloads: Path
 
 
 def _succeeds(pip: list[str]) -> bool:
-    """A full disk is raised, because it must not be recorded as evidence against the wheel."""
+    """Run pip and return whether it succeeded. A full disk raises, so that it does not count against the wheel."""
     done = subprocess.run(pip, stderr=subprocess.PIPE, text=True, errors="replace")
     print(done.stderr, end="", file=sys.stderr, flush=True)
     for number in (errno.ENOSPC, errno.EDQUOT):
@@ -49,7 +49,7 @@ def _succeeds(pip: list[str]) -> bool:
 
 
 def install_offline(venv: Path, wheels: list[Path]) -> None:
-    """For a machine that may have no pip. What the wheels depend on is there already."""
+    """Install the wheels by unpacking them, for a machine that may have no pip. Dependencies must be there already."""
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             for member in (member for member in archive.infolist() if not member.is_dir()):
@@ -62,7 +62,7 @@ def install_offline(venv: Path, wheels: list[Path]) -> None:
 
 
 def link_torchs_libraries(venv: Path) -> None:
-    """A wheel's RUNPATH expects them beside it, as they are in a user's environment."""
+    """Link torch's and NVIDIA's libraries into the venv, where a wheel's RUNPATH expects them."""
     for folder in map(Path, filter(os.path.isabs, sys.path)):
         for libraries in (*folder.glob("torch/lib"), *folder.glob("nvidia/*/lib")):
             link = site_packages(venv) / libraries.relative_to(folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..shared.testing import WATCHER, WatcherRequest
 
 _DRIVER = "libcuda.so.1"
-# It is compiled on one machine and run on another, so it holds room for the driver's path.
+# The watcher may be compiled on another machine, so it has this placeholder for the driver's path.
 _ROOM = "@" * 1024
 
 
@@ -32,7 +32,7 @@ def watch_launches(watcher: Path, folder: Path) -> dict[str, str]:
     driver, place = ctypes.CDLL(_DRIVER), _Place()
     ctypes.CDLL("libdl.so.2").dladdr(driver.cuInit, ctypes.byref(place))
     content = watcher.read_bytes().replace(_ROOM.encode(), os.path.abspath(place.file).ljust(len(_ROOM), b"\0"))
-    # A runtime tells an old driver by the functions that it lacks, so the watcher must lack them too.
+    # The CUDA runtime detects an old driver by the functions that it lacks, so the watcher must lack them too.
     for name in set(re.findall(rb"(cu(?:Launch|GetProc)\w+)\0", content)):
         if not hasattr(driver, name.decode()):
             content = content.replace(name + b"\0", b"no" + name[2:] + b"\0")

@@ -1,4 +1,4 @@
-"""Copied beside the tests: has every pytest run of a test command write JUnit XML, and say where."""
+"""A plug-in, copied beside the tests, that makes each pytest run write JUnit XML and report where it is."""
 
 from __future__ import annotations
 

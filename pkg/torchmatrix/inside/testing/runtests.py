@@ -55,7 +55,7 @@ def _install_and_test(request: TrialRequest, work: Path, folder: Path) -> TrialR
 
 
 def _unpack_tests(archive: Path, tests: Path, wheels: list[Path]) -> Path:
-    """Without the files that the wheels have too: those would be imported in place of the installed ones."""
+    """Unpack the tests, leaving out files that would be imported in place of the installed wheels' own."""
     tests.mkdir()
     subprocess.run(["tar", "-xmf", str(archive), "--no-same-owner"], cwd=tests, check=True)
     shipped = {
@@ -107,13 +107,13 @@ def _variables(folder: Path, venv: Path) -> dict[str, str]:
     # A cluster may supply torch through this variable, and with it another copy of the package.
     if os.environ.get("PYTHONPATH"):
         variables["PYTHONPATH"] = os.pathsep.join([str(site_packages(venv)), os.environ["PYTHONPATH"]])
-    # With this, the driver would pass over the machine code that the evidence is about.
+    # This variable would make the driver skip the machine code that the evidence is about.
     variables.pop("CUDA_FORCE_PTX_JIT", None)
     return variables
 
 
 def _run(argv: list[str], tests: Path, variables: dict[str, str]) -> tuple[int, str]:
-    """The exit code, and the lines of output that may sum a run up."""
+    """Run the command, and return its exit code and the lines of output that may be a summary of the tests."""
     kept: deque[bytes] = deque(maxlen=100_000)
     child = subprocess.Popen(argv, cwd=tests, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 

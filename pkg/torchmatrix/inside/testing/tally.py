@@ -1,4 +1,4 @@
-"""What a test command's exit code, output and JUnit reports come to."""
+"""Work out a run's status and counts from the test command's exit code, output and JUnit reports."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from ..shared.testing import TrialResult
 
 _NOTHING_COLLECTED = 5
-# Automake's convention, which Meson and others follow.
+# Exit code 77 means "skipped" in Automake, Meson and others.
 _SKIPPED = 77
 _UNITTEST = re.compile(r"^Ran ([0-9]+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
 
@@ -72,7 +72,7 @@ def _unittest_counts(output: str) -> dict[str, int] | None:
 
 
 def _status(code: int, counts: dict[str, int] | None) -> str:
-    """A command that finds no test at all has failed."""
+    """`passed`, `skipped` or `failed`. A command that finds no test at all has failed."""
     if counts is None:
         return {0: "passed", _SKIPPED: "skipped"}.get(code, "failed")
     if counts["skipped"] and not counts["passed"] and not counts["failed"] and code in (0, _NOTHING_COLLECTED):
