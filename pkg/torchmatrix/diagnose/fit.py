@@ -27,7 +27,7 @@ from torchmatrix.wheels.tags import abi_tag
 _FROM_TORCH = re.compile(
     r"_Z(?:T[ISV]|GV)?N[KRO]*(?:2at|3c10|4c10d|6caffe2|5torch|8pybind11)|THP|TH[A-Z]|aoti_torch_|torch_"
 )
-"""By its own namespace, in the mangled name: a project's function that takes a tensor is not torch's."""
+"""Matches torch's symbols by their own namespace, so a project's function that takes a tensor does not match."""
 _NEW_STRINGS = re.compile(r"std::__cxx11::|\[abi:cxx11\]")
 _OLD_STRINGS = re.compile(r"std::(?:string\b|basic_string<)")
 
@@ -42,9 +42,9 @@ def check_fit(extension: Extension, machine: Interpreter) -> list[Finding]:
 
 
 def fit_findings(extension: Extension, machine: Interpreter, reports: Mapping[str, LoadReport]) -> list[Finding]:
-    """`reports` are the loader's answers for each binary."""
+    """Everything that keeps the extension from working here. `reports` holds the loader's answer for each binary."""
     findings = [*torch_findings(machine), *_files(extension, machine)]
-    # A driver that is too old for torch, and a wheel with no GPU code at all, have been reported just now.
+    # Do not repeat what was reported above: a driver too old for torch, or a wheel with no GPU code at all.
     said = {"driver-too-old"} & {finding.cause for finding in findings}
     said |= set() if extension.code else {"no-kernel-image"}
     findings += [each for each in misfits(_declared_needs(extension, machine), machine) if each.cause not in said]
@@ -135,7 +135,7 @@ def _libraries(binary: Binary, report: LoadReport, machine: Interpreter) -> Iter
 
 
 def _symbols(binary: Binary, report: LoadReport, machine: Interpreter) -> Iterator[Finding]:
-    # A glibc or libstdc++ that is too old is reported as that.
+    # Symbols that are missing because glibc or libstdc++ is too old are reported under those causes instead.
     missing = {
         symbol: name
         for symbol, name in report.missing_symbols.items()

@@ -12,7 +12,7 @@ from torchmatrix.errors import MachineLacks
 from torchmatrix.host import process
 from torchmatrix.host.cache import cache_root
 
-# What torch's own CUDA headers include.
+# torch's own CUDA headers include these, so a toolkit needs them all.
 _HEADERS = ("cuda_runtime.h", "cublas_v2.h", "cusparse.h", "cusolverDn.h")
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 
@@ -21,16 +21,16 @@ _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 class HostTools:
     cuda_home: str | None
     cuda_home_from: str | None
-    """A variable's name, `PATH` or `default`."""
+    """Where `cuda_home` was found: the name of a variable, `PATH` or `default`."""
     nvcc: str | None
     missing_headers: list[str]
     compiler: str
     gcc: str | None
-    """None if the compiler is absent; empty if it is not gcc."""
+    """The version of gcc. It is None if there is no compiler, and empty if the compiler is not gcc."""
     engine: str | None
     engine_has_gpus: bool
     engine_problems: list[str]
-    """Of those that are installed and do not answer."""
+    """The error from each container engine that is installed but does not answer."""
     free_gigabytes: dict[str, float]
     real_home: str | None = None
     """The toolkit that nvcc belongs to, if `cuda_home` has only a link to it or a script that runs it."""
@@ -57,7 +57,7 @@ def find_host_tools(engine: str) -> HostTools:
 
 
 def _cuda_home() -> tuple[str | None, str | None]:
-    """As torch.utils.cpp_extension finds it."""
+    """The toolkit that torch.utils.cpp_extension would use, and where that setting comes from."""
     for name in ("CUDA_HOME", "CUDA_PATH"):
         if os.environ.get(name):
             return os.environ[name], name
@@ -107,7 +107,7 @@ def _client(engine: str) -> tuple[Client | None, list[str]]:
 
 
 def _has_gpus(client: Client) -> bool:
-    """By how it is set up: running a container would need an image."""
+    """Whether the engine is configured to pass GPUs. Trying it out would need an image."""
     if "nvidia" in (client.info.get("Runtimes") or {}) or "nvidia.com" in str(client.info.get("DiscoveredDevices")):
         return True
     if client.is_remote:

@@ -22,7 +22,7 @@ def machine_findings(machine: Interpreter, found: HostTools) -> list[Finding]:
 
 
 def torch_findings(machine: Interpreter) -> Iterator[Finding]:
-    """What would stop every extension."""
+    """The faults of torch and the driver that would stop any extension from working."""
     if machine.torch_error:
         yield Finding("torch-broken", f"`import torch` fails: {machine.torch_error}", _mend_torch(machine.torch_error))
     elif machine.torch is None:
@@ -41,12 +41,12 @@ def torch_findings(machine: Interpreter) -> Iterator[Finding]:
                 )
                 able = [each for each in facts.builds().values() if each.code.runs_on(gpu.arch)]
                 fix = f"Install one that has, like torch {able[-1].torch} for CUDA {able[-1].cuda}." if able else ""
-                # conda's build, or the user's own, may have more archs.
+                # This is only a warning, because conda's build of torch, or the user's own, may have more archs.
                 yield Finding("no-kernel-image", evidence, fix or "Install a newer torch.", "warning")
 
 
 def _mend_torch(error: str) -> str:
-    """Where the loader takes a library from elsewhere, installing torch again would change nothing."""
+    """The fix for a torch that does not import. Reinstalling does not help if the loader takes a wrong library."""
     from torchmatrix.diagnose.explain import explain
 
     found = explain(io.BytesIO(error.encode(errors="replace")))
@@ -105,7 +105,7 @@ def _toolkit(machine: Interpreter, found: HostTools) -> Iterator[Finding]:
 
 
 def _meant_home(home: str) -> str:
-    """Appending to the variable puts the toolkit that was meant last."""
+    """The toolkit that a malformed CUDA_HOME was meant to name. After appending, that is the last one in it."""
     parts = [part for part in home.split(":") if part.strip()] or [home]
     meant = next((part for part in reversed(parts) if "cuda" in part.lower()), parts[0]).strip().rstrip("/")
     return re.sub(r"/(bin(/nvcc)?|lib64|include)$", "", meant)

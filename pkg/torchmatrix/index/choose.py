@@ -1,4 +1,4 @@
-"""Which published wheel fits a machine. It touches nothing, and gives its reasons for each wheel that does not."""
+"""Choose the published wheel that fits a machine, with the reasons why each other wheel does not. It does no I/O."""
 
 import re
 from collections.abc import Sequence
@@ -21,11 +21,14 @@ class Rejection:
 class Choice:
     wheel: Published | None
     rejected: list[Rejection]
-    """The nearest misses first."""
+    """The wheels that do not fit, those with the fewest reasons first."""
 
 
 def choose(wheels: Sequence[Published], machine: Interpreter) -> Choice:
-    """The newest that fits; a pre-release only if nothing else does. Of one version, the least PTX to compile."""
+    """Choose the newest wheel that fits, and a pre-release only if nothing else does.
+
+    Among wheels of one version, the one with machine code for the most GPUs wins.
+    """
     newest_first = sorted(wheels, key=lambda wheel: wheel.rank, reverse=True)
     verdicts = [Rejection(wheel, _reasons(wheel, machine)) for wheel in newest_first]
 
@@ -38,7 +41,7 @@ def choose(wheels: Sequence[Published], machine: Interpreter) -> Choice:
 
 
 def _reasons(wheel: Published, machine: Interpreter) -> list[str]:
-    """An index has a wheel for each CUDA version, so what would only be a warning rules one out too."""
+    """Why the wheel does not fit. Warnings count too, since an index has a wheel for each CUDA version."""
     processors = frozenset(re.sub(r"^[a-z]+[0-9]*(_[0-9]+)*_", "", tag.platform) for tag in wheel.tags)
     torch = (wheel.serves, wheel.cuda, wheel.cxx11_abi)
     needs = WheelNeeds(wheel.tags, wheel.requires_python, processors, wheel.glibc, *torch, wheel.code)

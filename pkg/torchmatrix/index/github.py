@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class _Passing(Exception):
-    """A failure that is worth another try."""
+    """A temporary failure, after which the request is tried again."""
 
     def __init__(self, cause: str, wait: float | None = None) -> None:
         super().__init__(cause)
@@ -51,7 +51,7 @@ class Release:
         self._assets: dict[str, dict[str, Any]] | None = None
 
     def add(self, file: Path) -> str | None:
-        """Never replaces. The file's address, or None if the release has other bytes under its name."""
+        """Upload the file unless its name is taken. Returns its address, or None if the name holds other bytes."""
         return self._persist(partial(self._add, file))
 
     def holds(self, url: str) -> bool:
@@ -59,7 +59,7 @@ class Release:
         return unquote(url.rpartition("/")[0]).lower().endswith(self._downloads)
 
     def restore(self, file: Path, *, dry_run: bool) -> bool:
-        """For a file that is known to belong under its name. Whether the release lacked it, or had other bytes."""
+        """Upload a published file again if it is missing or damaged, and return whether it was."""
         is_damaged = self._persist(partial(self._is_damaged, file, remove=not dry_run))
         if is_damaged and not dry_run and self.add(file) is None:
             raise CheckFailed(f"somebody else keeps uploading {file.name}", "Run this again.", place=self._target)
@@ -98,7 +98,7 @@ class Release:
         release = self._release = self._release or self._find() or self._make()
         asset = self._asset(release, file.name)
         if asset and asset["state"] != "uploaded":
-            # What an upload leaves when it breaks off. It blocks the name.
+            # An interrupted upload leaves an asset like this, which blocks the name.
             self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
             asset = None
         if asset:
@@ -126,7 +126,7 @@ class Release:
                 return
 
     def _sha256(self, asset: dict[str, Any]) -> str:
-        """Assets from before GitHub kept digests have to be read."""
+        """The asset's SHA-256. An asset from before GitHub kept digests is downloaded to work it out."""
         if str(asset.get("digest")).startswith("sha256:"):
             return str(asset["digest"]).removeprefix("sha256:")
         content = self._send("GET", f"{self._api}/releases/assets/{asset['id']}", None, "application/octet-stream")
@@ -147,7 +147,7 @@ class Release:
             raise _Passing("GitHub's answer is not JSON") from None
 
     def _send(self, method: str, url: str, body: bytes | Path | None, accept: str) -> bytes | None:
-        """None for what is not there."""
+        """Make one API request and return the body of the answer, or None if the resource does not exist."""
         headers = {"Authorization": f"Bearer {self._token}", "Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
         if isinstance(body, Path):
             headers |= {"Content-Type": "application/octet-stream", "Content-Length": str(body.stat().st_size)}
@@ -180,7 +180,7 @@ class Release:
         if status == 429 or (status == 403 and "rate limit" in said):
             return _Passing(cause, 60)
         if status == 422 and "already_exists" in body:
-            # Another publisher made it first, or an attempt that seemed to fail did.
+            # Another publisher created it first, or an earlier attempt did although it seemed to fail.
             return _Passing(cause, 0)
         if status >= 500:
             return _Passing(cause)

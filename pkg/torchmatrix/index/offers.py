@@ -30,7 +30,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Copies:
-    """A wheel that serves every Python lies under several ids, and all their evidence counts."""
+    """All copies of one wheel in dist/. One that serves every Python lies under several ids, each with evidence."""
 
     wheel: str
     ids: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Copies:
 
 
 def wheels_in(out: Path, selectors: Sequence[str]) -> dict[str, Copies]:
-    """By file name."""
+    """The selected wheels in dist/, by file name."""
     wheels: dict[str, Copies] = {}
     for folder in sorted(file.parent for file in out.glob("*/*/build.json")):
         try:
@@ -70,7 +70,7 @@ def why_not_passed(copies: Sequence[Built]) -> str | None:
 
 
 def read_offer(copies: Sequence[Built]) -> Offer:
-    """Raises the reason why this wheel must not be published. It is audited again, since dist/ may have travelled."""
+    """Prepare a wheel for publishing, or raise why it is refused. It is audited again, since dist/ may be a copy."""
     if refusal := next(_refusals(copies), None):
         raise refusal
     file = copies[0].wheel
@@ -104,7 +104,7 @@ def _refusals(copies: Sequence[Built]) -> Iterator[TorchmatrixError]:
 
 
 def _failed(run: Run) -> CheckFailed:
-    """Only the same kind of run takes its place, so the fix names that kind."""
+    """The error for a failed run. Only a run of the same kind can replace it, so the fix names that kind."""
     variant, flags = (f" as {run.arch}", " --all-archs") if run.is_of_variant else ("", "")
     flags += " --sanitize" if run.sanitized else ""
     how = f"{variant}{' under the sanitizer' if run.sanitized else ''}{f' on the {run.gpu.name}' if run.gpu else ''}"
@@ -117,7 +117,7 @@ def _runs(copies: Sequence[Built]) -> list[Run]:
     try:
         return [run for built in copies for run in read_runs(built.folder)]
     except BadInput as error:
-        # It refuses this wheel alone: the others may be up already, and still need their pages.
+        # Refuse only this wheel. Others may have been uploaded already, and their pages must still be written.
         raise CheckFailed(error.cause, error.fix, place=error.place) from error
 
 

@@ -12,7 +12,7 @@ from torchmatrix.index.record import MANIFEST, Manifest, Published
 
 
 def render_pages(records: Sequence[Published]) -> dict[str, bytes]:
-    """By key, each before those that link to it."""
+    """The content of every page by its key, ordered so that a page comes before those that link to it."""
     wheels = sorted(records, key=lambda wheel: (wheel.package, order(wheel.torch), order(wheel.cuda), wheel.rank))
     pairs: dict[str, dict[str, list[Published]]] = {}
     for wheel in wheels:

@@ -1,4 +1,4 @@
-"""What the front page shows. Every verdict is worked out here, so that its script only filters."""
+"""The data of the front page. What runs on each GPU is worked out here, so that the page's script only filters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -84,7 +84,7 @@ def _choice(wheel: Published, gpus: Sequence[Arch]) -> dict[str, object]:
 
 
 def _pythons(wheel: Published) -> list[str]:
-    """Those that its tags admit and its torch was made for."""
+    """The Python versions that the wheel's tags allow and its torch supports."""
     release = facts.releases().get(wheel.torch)
     span = (
         range(order(release.python_min)[1], order(release.python_max)[1] + 1) if release and release.python_max else ()
@@ -110,7 +110,7 @@ def _needs(wheel: Published, driver: str | None) -> str:
 
 
 def _gpus(wheels: Sequence[Published]) -> dict[Arch, tuple[str, list[str]]]:
-    """Newest first, with the family and the cards of each. A card that no wheel serves is there to be told so."""
+    """The family and cards of each arch, newest first. Archs with no wheel are listed so that the page can say so."""
     gpus: dict[Arch, tuple[str, list[str]]] = {
         Arch(arch.major, arch.minor): ("", []) for wheel in wheels for arch in wheel.code.sass
     }

@@ -1,4 +1,4 @@
-"""Add wheels to an index: each file, then its record, and last the pages that all the records amount to."""
+"""Add wheels to an index: first each file, then its record, and last the pages, which are made from all records."""
 
 import hashlib
 import json
@@ -80,7 +80,7 @@ class Publisher:
         return Outcome(wheel, ids, "unchanged", earlier.url, "" if is_same else "it keeps the evidence it went up with")
 
     def _restore_files(self, offer: Offer, record: Published) -> bool:
-        """Whether the wheel or its metadata was not as its record says. Only those very bytes take its place."""
+        """Upload the wheel and its metadata again if they are missing or damaged, and return whether they were."""
         with scratch_folder() as scratch:
             (metadata := scratch / f"{offer.file.name}.metadata").write_bytes(offer.metadata)
             files = {"": offer.file, ".metadata": metadata}
@@ -104,12 +104,12 @@ class Publisher:
         return True
 
     def _restore_records(self) -> dict[str, Published]:
-        """The lost ones, from the manifest. A wheel whose file is gone as well was withdrawn, and stays so."""
+        """Restore lost records from the manifest, and return them. A wheel whose file is gone too stays withdrawn."""
         listed: list[Published] | None = None
         if stored := self.store.read(MANIFEST):
             with suppress(BadInput):
                 listed = _parse(stored, Manifest).wheels
-        # The front page is written last, so whoever has seen it finds the records too.
+        # The front page is written last, so an index that has one must once have had records.
         if listed is None and self.store.read("index.html") and not self._record_keys():
             cause = f"the index has lost both {RECORDS} and {MANIFEST}, so new pages would list none of its wheels"
             raise BadInput(cause, "Restore either. To start the index anew, remove its index.html.", place="--to")
@@ -124,7 +124,7 @@ class Publisher:
         return lost
 
     def _warn_of_damage(self, records: Sequence[Published]) -> None:
-        """For wheels that are not in dist/, and so cannot be restored. Their sizes are cheap to check."""
+        """Warn of published files that are missing or have the wrong size. Only those in dist/ could be restored."""
         held = [record for record in records if not record.is_elsewhere]
         with ThreadPoolExecutor(8) as pool:
             for record, size in zip(held, pool.map(self.store.size, (record.key for record in held)), strict=True):
@@ -150,7 +150,7 @@ class Publisher:
             return self.store.add(record.record_key, scratch / "record.json")
 
     def _upload(self, file: Path, key: str) -> str | None:
-        """Returns its address, if that is outside the index."""
+        """Upload a file. Returns its address if it went to a GitHub release, and None if it is in the index itself."""
         if self.release and (url := self.release.add(file)):
             return url
         if not self.release and self.store.add(key, file):
@@ -167,7 +167,10 @@ class Publisher:
             raise
 
     def _write_pages(self) -> list[Published]:
-        """A page is replaced only if it was read before the records were last listed, so it never loses a wheel."""
+        """Write the pages from the records, repeating if another publisher interferes.
+
+        A page is replaced only if it was read before the records were last listed, so it never loses a wheel.
+        """
         known: dict[str, Published | None] = {}
         with ThreadPoolExecutor(8) as pool:
             for _ in range(_ROUNDS):
@@ -201,7 +204,7 @@ def _parse(stored: Stored, kind: type[R]) -> R:
 
 
 def _check_download(url: str, file: Path, copy: Path) -> None:
-    """For a file in a release that this run was not given, and so cannot mend."""
+    """Raise if a file in a release that --files-to does not name is missing or damaged. It cannot be restored."""
     try:
         download(url, copy, limit=file.stat().st_size)
         if file_sha256(copy) == file_sha256(file):
@@ -221,7 +224,7 @@ def _is_manifest(stored: Stored) -> bool:
         data = json.loads(stored.data)
         return bool(data["version"] == Manifest.model_fields["version"].default and "wheels" in data)
     except (ValueError, KeyError, TypeError):
-        # A damaged one is written anew from the records.
+        # A damaged manifest still counts as ours, and is written again from the records.
         return b'"wheels"' in stored.data or not stored.data
 
 

@@ -45,7 +45,7 @@ class TestRun(Record):
 
 class Origin(Record):
     project: Line | None
-    """As `install --from` takes it; null for a folder or an sdist on the publisher's machine."""
+    """The project as `install --from` takes it. It is None for a folder or an sdist on the publisher's machine."""
     subdirectory: Line
 
 
@@ -55,7 +55,7 @@ class Published(Code):
     package_version: Word
     wheel: Word
     url: Link
-    """Absolute, or from the top of the index."""
+    """The wheel's address, either absolute or relative to the top of the index."""
     sha256: Sha256
     size: int = Field(ge=0)
     metadata_sha256: Sha256
@@ -63,11 +63,11 @@ class Published(Code):
     cuda: Dotted
     torch: Word
     pythons: list[Dotted]
-    """Those it was built for. Its tags may allow more."""
+    """The Python versions that it was built for. Its tags may allow more."""
     cxx11_abi: bool
     glibc: Dotted
     driver: Dotted | None
-    """The oldest that runs its machine code."""
+    """The oldest NVIDIA driver that runs its machine code."""
     driver_for_ptx: Dotted | None
     evidence: dict[ArchName, Level]
     runs: list[TestRun]
@@ -91,7 +91,7 @@ class Published(Code):
 
     @property
     def rank(self) -> tuple[Version, int, str]:
-        """Higher is newer, as installers see it: by version, then by build tag."""
+        """A sort key that orders wheels as installers do: by version, and then by build tag."""
         _, version, build, _ = parse_wheel_filename(self.wheel)
         return version, build[0] if build else -1, self.wheel
 
@@ -102,7 +102,7 @@ class Published(Code):
 
     @property
     def key(self) -> str:
-        """Its place when the index holds the file itself."""
+        """The key of the wheel file in the store, when the index holds the file itself."""
         return f"{self.pair}/{self.package}/{self.wheel}"
 
     @property
@@ -114,7 +114,7 @@ class Published(Code):
         return "://" in self.url
 
     def at(self, url: str | None) -> "Published":
-        """With its file at that address, or in the index itself."""
+        """A copy of this record whose file is at `url`, or in the index itself if that is None."""
         return Published.model_validate({**self.model_dump(), "url": url or quote(self.key)})
 
 

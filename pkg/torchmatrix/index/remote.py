@@ -27,7 +27,7 @@ _WITHOUT_SCHEME = re.compile(r"(?:[^/]*@)?(?:[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?|[\w
 @dataclass(frozen=True)
 class RemoteIndex:
     url: str
-    """Of its top folder. It may hold a login, which is never shown."""
+    """The address of the index's top folder. It may hold a login, which is never shown."""
 
     @classmethod
     def at(cls, text: str) -> "RemoteIndex":
@@ -86,12 +86,12 @@ class RemoteIndex:
                     raise BadInput(f"there is no {MANIFEST} here", self._where_else(), place=str(self)) from None
                 raise self._unreachable(MANIFEST, error) from None
             except BadInput as error:
-                # What it quotes of the manifest could steer a terminal.
+                # The message quotes the manifest, which could hold terminal escape codes.
                 cause = "".join(each if each.isprintable() else "?" for each in error.cause)
                 raise BadInput(cause, error.fix, place=f"{self}{MANIFEST}") from None
 
     def _where_else(self) -> str:
-        """pip is given a page further down, and that is the address that people have at hand."""
+        """The fix for an address with no manifest. People often give the deeper address that they use with pip."""
         if below := _BELOW_THE_TOP.search(str(self)):
             return f"This is one torch's part of an index. Give its top: `--index {str(self)[: below.start()]}/`."
         return _NAME_IT

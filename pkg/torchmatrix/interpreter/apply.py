@@ -17,7 +17,7 @@ _OVERRIDES = ("PIP_BREAK_SYSTEM_PACKAGES", "UV_BREAK_SYSTEM_PACKAGES")
 
 
 def check_open(interpreter: Interpreter) -> None:
-    """Before the long part: that it can be installed into."""
+    """Raise unless packages can be installed into this interpreter. Call it before building or downloading."""
     venv = "Name a virtual environment with --python; one made with --system-site-packages sees this torch."
     if interpreter.is_managed and not any(
         os.environ.get(name, "").lower() in ("1", "true", "yes") for name in _OVERRIDES
@@ -30,13 +30,13 @@ def check_open(interpreter: Interpreter) -> None:
 
 
 def apply_plan(interpreter: Interpreter, plan: Plan) -> None:
-    """The dependencies go first, and uv fetches them all before it changes any."""
+    """Install the dependencies and then the wheels. uv fetches all the dependencies before it changes any."""
     if plan.dependencies:
         install_exactly(interpreter, [change.pin for change in plan.dependencies])
     with scratch_folder() as scratch:
         for file in plan.files:
             shutil.copyfile(file, scratch / file.name)
-        # By name, or `pip freeze` would list a path that no longer exists.
+        # The wheels are installed by name, because `pip freeze` would otherwise list a temporary path.
         found = ["--no-index", "--no-cache", "--find-links", str(scratch), "--reinstall"]
         install_exactly(interpreter, [change.pin for change in plan.own], *found)
 

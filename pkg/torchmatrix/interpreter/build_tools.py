@@ -26,7 +26,7 @@ def build_tools(interpreter: Interpreter, needs: Sequence[str], *, for_wheel: bo
         # The wheel is for this environment alone, so it is compiled against the NumPy that it will meet.
         requirements = [each for each in requirements if each.name not in ("numpy", "oldest-supported-numpy")]
     elif for_wheel:
-        # Many a setup.py imports it without saying so.
+        # Many setup.py scripts import NumPy without declaring it.
         requirements += readable([numpy_limit(interpreter, installed)])
     try:
         changes = resolve_changes(Path(interpreter.executable), installed, requirements, {"torch", "numpy"})
@@ -35,6 +35,6 @@ def build_tools(interpreter: Interpreter, needs: Sequence[str], *, for_wheel: bo
         raise MachineLacks(cause, "Loosen the project's build requirements with --patch.") from None
     if not (pins := sorted(change.pin for change in changes)):
         return None
-    # Its scripts name the interpreter.
+    # The folder is for one interpreter, because the scripts that are installed in it hold that interpreter's path.
     name = f"build-tools-{fingerprint([interpreter.executable, interpreter.abi, pins])[:10]}"
     return cached_folder("environments", name, lambda into: install_exactly(interpreter, pins, "--target", str(into)))

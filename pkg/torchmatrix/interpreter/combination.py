@@ -1,4 +1,4 @@
-"""The combination that a user's own interpreter amounts to."""
+"""Describe a user's own interpreter as a combination of CUDA, torch, Python and archs."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from torchmatrix.matrix.combination import BaseImage, Combination
 def combination_of(
     interpreter: Interpreter, named: GpuCode, gcc: int | None, warn: Callable[[str], None]
 ) -> Combination:
-    """For the archs named, else for this machine's GPUs, else for all that this torch runs on."""
+    """The interpreter's combination. Its archs are those named, else this machine's, else all that torch runs on."""
     cuda, torch = interpreter.cuda_torch()
     if not interpreter.has_headers:
         fix = f"Install them: `sudo apt-get install python{interpreter.python}-dev`, or python3-devel."

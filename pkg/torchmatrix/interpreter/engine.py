@@ -20,7 +20,7 @@ from torchmatrix.packages.recipe import Recipe, Request, toolchain_requests
 class InterpreterEngine:
     interpreter: Interpreter
     for_wheel: bool = True
-    """A shell needs no tools for making one."""
+    """Whether to add the tools that make a wheel. A shell does not need them."""
     name = "local"
 
     def resources(self) -> Resources:
@@ -47,7 +47,7 @@ class InterpreterEngine:
         variables = {
             "PYTHONPATH": os.pathsep.join([*([str(tools)] if tools else []), *kept]),
             "LD_LIBRARY_PATH": os.pathsep.join(own.library_path),
-            # A build's HOME is not the user's.
+            # A build has another HOME, so Python must be told where the user's own packages are.
             "PYTHONUSERBASE": own.user_base,
             "PYTHONNOUSERSITE": None if own.user_base else "1",
         }

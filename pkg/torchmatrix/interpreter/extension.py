@@ -40,7 +40,7 @@ class Extension:
 
     @property
     def cuda(self) -> str | None:
-        """By the label of its version, in the usual spellings: +cu124.torch2.6.0, +pt24cu121."""
+        """The CUDA version in its version's label, in the usual spellings: +cu124.torch2.6.0, +pt24cu121."""
         match = re.search(r"\+.*?cu(?:da)?([0-9]{2})([0-9])(?![0-9])", self.metadata.get("Version", ""))
         return f"{match[1]}.{match[2]}" if match else None
 
@@ -52,7 +52,7 @@ def wheel_extension(wheel: Wheel, interpreter: Interpreter) -> Extension:
 
 
 def installed_extension(name: str, interpreter: Interpreter) -> Extension:
-    """By the name that it is installed or imported under. Editable installs and bare folders on the path count."""
+    """Find an extension by its package or module name. Editable installs and plain folders on the path count."""
     known = installed_distributions(interpreter)
     module = name.partition(".")[0].replace("-", "_")
     owner = known.get(canonicalize_name(name)) or next((d for d in known.values() if module in _modules(d)), None)

@@ -7,8 +7,8 @@ from typing import Literal
 @dataclass(frozen=True)
 class Finding:
     cause: str
-    """An id: the one that `explain` gives the same fault, where it knows it."""
+    """The id of the cause. It is the same as in `explain`, where that knows the fault."""
     evidence: str
     fix: str
     severity: Literal["error", "warning"] = "error"
-    """An error will stop the thing asked about. A warning may, or could not be checked."""
+    """An error is certain to cause a failure. A warning may cause one, or is about what could not be checked."""

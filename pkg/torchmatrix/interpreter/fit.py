@@ -18,7 +18,7 @@ from torchmatrix.wheels.tags import abi_tag, admits, allows, pythons_named
 
 @dataclass(frozen=True)
 class WheelNeeds:
-    """What is empty or None is not known, and rules out nothing."""
+    """What a wheel requires of a machine. A field that is empty or None is unknown, and rules nothing out."""
 
     tags: frozenset[Tag]
     requires_python: str
@@ -35,7 +35,7 @@ def misfits(needs: WheelNeeds, machine: Interpreter) -> list[Finding]:
 
 
 def build_it_here(machine: Interpreter) -> str:
-    """The end of a sentence."""
+    """The advice to build from source, worded as the end of a sentence."""
     return f"build it here: `torchmatrix install --from PROJECT --python {machine.executable}`."
 
 
@@ -69,7 +69,7 @@ def _python(needs: WheelNeeds, machine: Interpreter) -> Iterator[Finding]:
         evidence = f"it is for {pythons_named(needs.tags)}, and this is {machine.python} ({abi})"
         yield Finding("python-mismatch", evidence, take_other_pythons(machine))
         return
-    # Installers pass over a Requires-Python that they cannot read, too.
+    # A Requires-Python that cannot be parsed is ignored, as installers ignore it.
     with suppress(InvalidSpecifier):
         if not allows(needs.requires_python, machine.full_python):
             evidence = f"it needs Python {needs.requires_python}, and this is {machine.full_python}"

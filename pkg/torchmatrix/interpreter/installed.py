@@ -1,4 +1,4 @@
-"""What an interpreter has installed, by whatever installer, and what of it must not change."""
+"""The packages that an interpreter has, from any installer, and which of them must not change."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -43,7 +43,7 @@ class Installed:
 
 
 def read_installed(interpreter: Interpreter) -> Installed:
-    """Along the whole of its path: a venv can see the packages of the conda environment that it was made from."""
+    """Read the packages on the interpreter's whole path, since a venv can see those of its base environment."""
     packages = {}
     for name, distribution in installed_distributions(interpreter).items():
         with suppress(InvalidVersion):
@@ -54,7 +54,7 @@ def read_installed(interpreter: Interpreter) -> Installed:
 
 
 def installed_distributions(interpreter: Interpreter) -> dict[str, Distribution]:
-    """Where two have one name, the one that an import finds."""
+    """The installed distributions by name. Where two have the same name, the one that an import finds is taken."""
     found: dict[str, Distribution] = {}
     for distribution in distributions(path=interpreter.path):
         # An interrupted installer leaves folders with no metadata.

@@ -21,14 +21,14 @@ class Plan:
     own: list[Change]
     dependencies: list[Change]
     modules: list[str]
-    """To import afterwards."""
+    """The modules to import afterwards, as a check."""
     warnings: list[str]
 
 
 def plan_install(
     interpreter: Interpreter, wheels: Sequence[tuple[Path, Wheel]], extras: Collection[str] = (), *, dependencies: bool
 ) -> Plan:
-    """Several wheels may need each other."""
+    """Plan the installation of these wheels together, since they may depend on each other."""
     before = read_installed(interpreter)
     held = before.torch_and_its_own()
     new: dict[str, Package] = {}
@@ -49,7 +49,7 @@ def plan_install(
 
 
 def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:
-    """The major version that is there, else those that this torch works with."""
+    """A requirement that keeps NumPy's major version, or if NumPy is absent, allows those that suit this torch."""
     if numpy := installed.packages.get("numpy"):
         return f"numpy=={numpy.version.major}.*"
     release = facts.release_of(interpreter.torch_release)
@@ -59,7 +59,7 @@ def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:
 def _dependencies(
     interpreter: Interpreter, installed: Installed, names: list[str], extras: Collection[str], held: set[str]
 ) -> list[Change]:
-    # The wheel's own torch was matched when it was chosen or built.
+    # The requirement on torch is left out: it was checked when the wheel was chosen or built.
     needs = [
         need for name in names for need in installed.packages[name].requires if canonicalize_name(need.name) != "torch"
     ]
@@ -93,7 +93,7 @@ def _broken(installed: Installed, changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _modules(wheel: Wheel) -> list[str]:
-    """The top-level names that hold its binaries, or bear its name. A `tests` that it packed is not one."""
+    """The top-level modules that hold the wheel's binaries or have its name. A stray `tests` package is left out."""
     importable = {_top_name(path) for path in wheel.files() if path.endswith(".py")}
     importable |= {_top_name(each.path) for each in wheel.binaries if f"PyInit_{_top_name(each.path)}" in each.defined}
     wanted = {_top_name(binary.path) for binary in wheel.binaries} | {wheel.file_name.partition("-")[0].lower()}

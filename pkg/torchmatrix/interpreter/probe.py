@@ -30,14 +30,14 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Interpreter(PythonFacts):
-    """With its torch and its machine's GPUs."""
+    """A user's Python, together with its torch and its machine's GPUs."""
 
     gpus: list[Gpu] = field(default_factory=list)
     driver: str | None = None
     driver_cuda: str | None = None
     """The newest CUDA that the driver was made for."""
     torch: str | None = None
-    """With its label, if it has one."""
+    """torch's version, with its label (like +cu124) if it has one."""
     cuda: str | None = None
     cxx11_abi: bool | None = None
     torch_error: str | None = None
@@ -69,7 +69,10 @@ class Interpreter(PythonFacts):
 
 
 def find_python(named: str | None) -> Path:
-    """An interpreter, a command or an environment's folder. Default: the active environment, else `python3` on PATH."""
+    """Find the Python that a path, a command or an environment's folder names.
+
+    The default is the active environment, or else `python3` on PATH.
+    """
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     wanted = os.path.expanduser(named or active or "python3")
     found = shutil.which(os.path.join(wanted, "bin/python") if os.path.isdir(wanted) else wanted)
@@ -83,7 +86,7 @@ def probe_interpreter(python: Path) -> Interpreter:
     try:
         found = ask(python, ProbeRequest())
     except NoAnswer as error:
-        # A broken torch can take the whole process with it.
+        # Importing a broken torch can crash the process, so ask again without importing it.
         found, crash = ask(python, ProbeRequest(with_torch=False)), f"importing it ends Python: {error.said}"
     return Interpreter(
         **vars(found.python),

@@ -23,7 +23,7 @@ from torchmatrix.packages.pypi import run_uv
 
 
 class Conflict(Exception):
-    """In the resolver's words."""
+    """The requirements cannot be met. The message is the resolver's own."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,10 @@ class Change:
 def resolve_changes(
     python: Path, installed: Installed, wanted: Sequence[Requirement], held: Collection[str], limits: Sequence[str] = ()
 ) -> list[Change]:
-    """Only additions, if they suffice. The markers of `wanted` are taken to hold. Raises Conflict."""
+    """Resolve `wanted`, changing installed packages only if adding others is not enough.
+
+    Markers in `wanted` are taken to be true. Raises Conflict.
+    """
     if not wanted:
         return []
     with scratch_folder() as scratch:
@@ -80,7 +83,7 @@ def _changes(pins: str, installed: Installed, stubs: str) -> list[Change]:
 
 def _stub(folder: Path, name: str, package: Package) -> Path:
     stem = f"{name.replace('-', '_')}-{package.version}"
-    # Where an installed package came from is no longer of interest.
+    # URLs are dropped from requirements, since it no longer matters where an installed package came from.
     requires = [re.sub(r" ?@ \S+", "", str(each)) for each in package.requires]
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {package.version}"]
     with zipfile.ZipFile(file := folder / f"{stem}-py3-none-any.whl", "w") as wheel:

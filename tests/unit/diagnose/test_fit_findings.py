@@ -1,4 +1,4 @@
-"""Verdicts on made-up binaries, and finding an installed extension's files."""
+"""Findings for made-up binaries, and finding an installed extension's files."""
 
 import sys
 from email import message_from_string

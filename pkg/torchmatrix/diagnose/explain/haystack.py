@@ -13,7 +13,7 @@ from torchmatrix.diagnose.explain.lines import Line
 from torchmatrix.diagnose.explain.pattern import Pattern, shape, words
 from torchmatrix.diagnose.explain.reader import Block
 
-# Per block. A root cause is not the ninth copy of a message, nor the 201st error of one form.
+# These limits are for each block. A root cause is unlikely to be a message's ninth copy or a pattern's 201st match.
 MAX_REPEATS = 8
 MAX_MATCHES = 200
 
@@ -46,7 +46,7 @@ class Haystack:
 
     @cached_property
     def _without_repeats(self) -> bytes:
-        """The block in lower case with the same offsets, blank but for the first copies of a line and its last."""
+        """The block in lower case, with a repeated line blanked out except for its first copies and its last one."""
         lower = self._block.data.lower()
         if not self._repetitive:
             return lower

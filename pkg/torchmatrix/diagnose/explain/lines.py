@@ -7,7 +7,7 @@ from itertools import islice
 
 from torchmatrix.diagnose.explain.reader import Block
 
-# Bounds the work of every regular expression, whatever the log holds.
+# The most bytes that are read on each side of a match. This bounds the work of every regular expression.
 REACH = 2000
 LINES_BEFORE = 8
 LINES_AFTER = 5
@@ -69,7 +69,7 @@ class Line:
 
     @cached_property
     def before(self) -> list[str]:
-        """The nearest line comes first."""
+        """The lines before this one, nearest first."""
         lines = self.block.data[max(0, self.start - 4 * REACH) : self.start].splitlines()
         return _with_text(reversed(lines), LINES_BEFORE)
 
@@ -78,7 +78,7 @@ class Line:
 
     @cached_property
     def around(self) -> str:
-        """The line and what follows it come first, so that they supply a pattern's captured values."""
+        """The line with its neighbours. It and the lines after it come first, so that a pattern captures from them."""
         return "\n".join([self.text, *self.after(LINES_AFTER), "", *reversed(self.before)])
 
     @cached_property

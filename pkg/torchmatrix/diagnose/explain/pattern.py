@@ -1,4 +1,4 @@
-"""Regular expressions that know the plain text that each of their matches holds."""
+"""Regular expressions together with the literal text that every match must hold, which is quick to search for."""
 
 import re
 import string
@@ -13,7 +13,7 @@ _LETTERS_ONLY = bytes(byte if chr(byte) in string.ascii_lowercase else 32 for by
 
 
 def required_text(expression: str) -> tuple[list[str], list[list[str]]]:
-    """What every match holds: all of these runs of plain text, and one of each of these choices."""
+    """The literal text in every match: strings that must all occur, and lists of which one string must occur."""
     runs, choices, depth = [""], [], 0
     group: list[str] = []
     for atom, repeat in _TOKEN.findall(_PLAIN_GROUP.sub("(", expression)):
@@ -25,7 +25,7 @@ def required_text(expression: str) -> tuple[list[str], list[list[str]]]:
         elif depth:
             group[-1] += atom + repeat
         elif atom == "(":
-            # `(?` opens a lookaround, a named group or flags: an empty option stands for promising nothing.
+            # `(?` opens a lookaround, a named group or flags. An empty option means that no text is required.
             group = ["", ""] if repeat else [""]
         elif atom == ")" and not repeat and all(group):
             choices.append([max(required_text(option)[0], key=len, default="") for option in group])

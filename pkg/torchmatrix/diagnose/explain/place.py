@@ -1,4 +1,4 @@
-"""The line of the project's own source that an error blames."""
+"""Find the line of the project's own source that an error points to."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Read a log of any size and encoding as blocks of colourless UTF-8."""
+"""Read a log of any size and encoding as blocks of UTF-8 without colour codes."""
 
 import codecs
 import re
@@ -17,7 +17,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-~])")
-# What pagers, browsers and syslog make of the escape character.
+# Pagers, browsers and syslog write the escape character in these ways.
 _SPELLED_ESCAPES = (b"^[[", "␛[".encode(), b"\\x1b[", b"\\033[", b"\\u001b[", b"#033[")
 _SPELLED_COLOUR = re.compile(b"(?:%s)[0-9;]*[mK]" % b"|".join(map(re.escape, _SPELLED_ESCAPES)))
 # torch 1.x reports the output of a failed JIT build as the repr of a bytes object.
@@ -51,7 +51,7 @@ def read_blocks(stream: BinaryIO, size: int = BLOCK_BYTES) -> Iterator[Block]:
 
 
 def _fill(stream: BinaryIO, size: int) -> bytes:
-    """A pipe may return less than was asked for long before its end."""
+    """Read `size` bytes, or up to the end. One read from a pipe may return fewer long before the pipe ends."""
     data = bytearray()
     while len(data) < size and (more := stream.read(size - len(data))):
         data += more
@@ -73,7 +73,7 @@ def _utf8(stream: BinaryIO, size: int) -> Iterator[bytes]:
     raw = _fill(stream, max(size, 4096))
     encoding = _wide_encoding(raw)
     decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-    # Elsewhere a lone CR redraws a progress bar, and editors do not count it as a line.
+    # CR ends a line only in a log with no LF. Otherwise it redraws a progress bar, and editors count no line.
     cr_ends_lines = b"\n" not in raw and b"\r" in raw and len(raw) < max(size, 4096)
     while raw:
         data = decoder.decode(raw).encode() if decoder else raw
@@ -106,7 +106,7 @@ def _plain(data: bytes) -> bytes:
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:
-    """Its line ends become CR, which splits the messages and leaves the log's line numbers alone."""
+    """Undo the escapes of a bytes repr. Line ends become CR, which splits messages but keeps the line numbers."""
     text = match[0]
     for escape, meaning in _REPR_ESCAPES:
         text = text.replace(escape, meaning)

@@ -13,7 +13,7 @@ def root_cause(found: Findings, rules: Rules) -> Hit | None:
 
     def deepest(hit: Hit, others: list[Hit]) -> Hit:
         hit = next((other for other in others if other.name in rules.causes[hit.name].yields_to), hit)
-        # Of several features that need a newer arch, only the most demanding names one that works.
+        # If several features need a newer arch, report the one that needs the newest, since that arch fixes all.
         return max([hit, *(other for other in others if other.name == hit.name)], key=_arch_floor)
 
     earlier, latest = found.earlier, found.latest
@@ -54,7 +54,7 @@ def _arch_floor(hit: Hit) -> int:
 
 
 def _holds(hit: Hit, found: Findings) -> bool:
-    """Whether the rest of the log agrees with this reading of the line."""
+    """Whether the sign's conditions on the whole log (`min_arch`, `needs` and `unless`) are met."""
     sign, seen = hit.sign, found.context.keys()
     if sign.min_arch and found.archs and min(found.archs) >= sign.min_arch:
         return False

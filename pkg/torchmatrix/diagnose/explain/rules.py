@@ -43,7 +43,7 @@ class Sign(_Strict):
     @model_validator(mode="before")
     @classmethod
     def _with_removed_api(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """`removed` stands for the form, the name and the values of a row of the table of removed APIs."""
+        """Expand a sign's `removed` key into the form, name and values of that row of the table of removed APIs."""
         if "removed" not in data:
             return data
         row = removed_apis()[data["removed"]]
@@ -73,7 +73,7 @@ class Rules(_Strict):
 
     @model_validator(mode="after")
     def _references_exist(self) -> "Rules":
-        """A misspelt name would otherwise switch a rule off without a word."""
+        """Refuse a reference to an undefined name, because a misspelling would silently switch a rule off."""
         for name, cause in self.causes.items():
             unknown = set(cause.yields_to) - self.causes.keys()
             for sign in cause.signs:

@@ -28,7 +28,7 @@ class Hit:
     text: str
     values: dict[str, str]
     unwrapped: Block | None = None
-    """Of an error: the line as it would read if a terminal had broken it."""
+    """For an error, its line joined with the following ones, in case a terminal wrapped the message."""
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Stage:
 class Findings:
     earlier: Stage = field(default_factory=Stage)
     latest: Stage = field(default_factory=Stage)
-    """After the last line that reports a success."""
+    """What the log shows after the last line that reports a success."""
     context: dict[str, dict[str, str]] = field(default_factory=dict)
     archs: set[int] = field(default_factory=set)
     """Every target that an nvcc command in the log names: 86 for sm_86."""
@@ -65,7 +65,7 @@ def scan(blocks: Iterable[Block], rules: Rules) -> Findings:
             news = _scan_stage(found.earlier, haystack, range(start, success), rules)
             start = success
         news |= _scan_stage(found.latest, haystack, range(start, block.end), rules)
-        # Nearly every line of a build could be context, so a long log gives it only at its start and near a finding.
+        # Context is costly to find, so in a long log it is read only at the start and near a finding.
         if news or index < CONTEXT_BLOCKS:
             _scan_context(found, haystack, rules)
             found.archs |= _archs(_ADJUSTED.sub(b"", block.data))

@@ -1,4 +1,4 @@
-"""Everything that a fix may name: what the log shows, and what follows from it by the bundled facts."""
+"""The values that a fix can use: those found in the log, and those derived from them with the bundled facts."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -46,7 +46,7 @@ def _cuda_home(values: Mapping[str, str]) -> Derived:
     if not home:
         return
     yield "cuda_home", home
-    # Appending to the variable puts the toolkit that was meant last.
+    # A colon comes from appending to the variable, so the last toolkit in it is the intended one.
     if roots := [part for part in home.split(":") if "cuda" in part.lower() or ":" not in home]:
         yield "cuda_root", re.sub(r"(?:/(?:bin|nvcc|lib64|include)?)+$", "", roots[-1]) or "/usr/local/cuda"
 

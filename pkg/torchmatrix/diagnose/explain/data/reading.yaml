@@ -1,4 +1,4 @@
-# How to read a log, whatever its cause. docs/explain.md describes the keys and how a verdict is chosen.
+# How to read a log, whatever its cause. docs/explain.md describes the keys and how the cause is chosen.
 # `\W*` stands for a quotation mark, which differs by compiler, locale and code page.
 version: 1
 
