@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from torchmatrix.pipeline.installing.from_source import SourceRequest
 
 _FLAGS = {"setup_args": "--setup-arg", "patches": "--patch"}
-"""For each key of `build` whose option has another name."""
+"""The option for each key of `build` whose option has a different name."""
 
 _Many = list[str] | None
 

@@ -30,7 +30,7 @@ class Selected:
         return bool(self.selectors or self.everything or self.shard)
 
     def open(self) -> "tuple[Matrix, list[Combination]]":
-        """Warns of nothing that only concerns other combinations."""
+        """Read the matrix and select from it. Only the warnings about the selected combinations are printed."""
         from torchmatrix.matrix.matrix import read_matrix
         from torchmatrix.matrix.selectors import Selection
 
@@ -67,7 +67,7 @@ class EngineFlags:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer must see it: the fields of each dataclass parameter stand in that parameter's place."""
+    """Wrap a command for typer, so that each field of a dataclass parameter becomes an option of its own."""
     own = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
 

@@ -25,7 +25,7 @@ _COMMANDS = (
 
 
 def _application(first_argument: str) -> typer.Typer:
-    """With the one command that is asked for, where that is plain."""
+    """Make the typer application. If the first argument names a command, only that one is imported."""
     app = typer.Typer(
         callback=_top,
         add_completion=False,
@@ -53,7 +53,7 @@ def _top(
 
 
 def main() -> None:
-    # Imports and a large matrix make many objects and little garbage.
+    # Imports and a large matrix make many objects and little garbage, so collecting less often saves time.
     gc.set_threshold(200_000)
     arguments, command = sys.argv[1:], []
     # The parser drops `--`, and could not tell `shell -- python` from `shell python`.

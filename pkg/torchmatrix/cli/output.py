@@ -18,7 +18,7 @@ def print_json(document: object) -> None:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Never wrapped or cut, so that an id or a path can be copied."""
+    """Print aligned columns. Rows are never wrapped or cut, so that an id or a path can be copied."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -42,7 +42,7 @@ def error_fields(error: TorchmatrixError | None) -> dict[str, str] | None:
 
 
 def open_matrix(path: Path, *, ignore_lock: bool = False) -> "Matrix":
-    """For a command that acts on every combination."""
+    """Read the matrix and print all of its warnings, for a command that acts on every combination."""
     from torchmatrix.matrix.matrix import read_matrix
 
     matrix = read_matrix(path, ignore_lock=ignore_lock)

@@ -1,4 +1,4 @@
-"""A live table on a terminal, and plain lines anywhere else."""
+"""Show progress as a live table on a terminal, and as plain lines anywhere else."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""An option that takes one value, and was given several. Left alone, the parser would keep the last without a word."""
+"""Catch a single-valued option that was given several values. The parser would silently keep the last one."""
 
 from copy import copy
 from typing import Any
@@ -10,7 +10,7 @@ from torchmatrix.errors import BadInput
 
 
 class CommandThatChecksRepeats(TyperCommand):
-    """Scripts override a setting by giving it again, so that only warns. Any other option names work to be done."""
+    """A repeated setting gives a warning, since scripts override settings that way. Other repeats are errors."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         arguments = list(args)

@@ -1,4 +1,4 @@
-"""How a build or test run ends: its errors, then a table or one JSON document."""
+"""Print the end of a build or test run: its errors, and then a table or one JSON document."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""`dockerfiles`: keep a folder in step with the matrix and its lock."""
+"""`dockerfiles`: work out which Dockerfiles to write or remove, so that a folder matches the matrix and its lock."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from torchmatrix.pipeline.project import Project
 class Changes:
     write: dict[Path, str]
     remove: list[Path]
-    """Generated for combinations that are gone."""
+    """The Dockerfiles of combinations that are no longer in the matrix."""
 
     def apply(self) -> None:
         for path in self.write:

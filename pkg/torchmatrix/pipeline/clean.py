@@ -22,7 +22,7 @@ class Usage:
 
 
 def clean(*, everything: bool, dry_run: bool) -> list[Usage]:
-    """By default, what is quick to make again: environments, images and sources."""
+    """Measure and free the cache. Without `everything`, only what is quick to make again is removed."""
     with locked(cache_folder("work")):
         if sweep_scratch() and not dry_run:
             raise MachineLacks("another torchmatrix is using the cache", "Wait for it to end, and run this again.")
@@ -32,7 +32,7 @@ def clean(*, everything: bool, dry_run: bool) -> list[Usage]:
             usage.append(Usage(name, _size(cache_root() / name, seen), remove))
         for item in usage:
             if item.removed and (folder := cache_root() / item.name).exists():
-                # A half-removed environment must not look whole.
+                # The folder is renamed first, so that a half-removed environment cannot be taken for a complete one.
                 remove_tree(folder.rename(cache_folder("work") / f"removed-{item.name}"))
     return usage + [images for engine in ("docker", "podman") if (images := _images(engine, dry_run))]
 
@@ -46,7 +46,7 @@ def _images(engine: str, dry_run: bool) -> Usage | None:
     for image_id in client.labelled_images(f"{LABEL}=image"):
         image = client.inspect_image(image_id) or {}
         base = client.inspect_image(image["Config"]["Labels"][f"{LABEL}.base-id"]) if image else None
-        # What a user built on one of these images has the label too, under a name of their own.
+        # An image that a user built on one of ours inherits the label, so the name is checked too.
         tags = image.get("RepoTags") or []
         if image and (not tags or any(tag.startswith("localhost/torchmatrix:") for tag in tags)):
             size += image["Size"] - (base["Size"] if base else 0)

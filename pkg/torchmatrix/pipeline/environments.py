@@ -34,7 +34,7 @@ class Environments:
 
     @property
     def choice(self) -> Choice:
-        """Made at first need, so that a run with nothing to do asks no daemon."""
+        """The chosen engine. It is chosen on first use, so that a run with nothing to do asks no daemon."""
         with self._choosing:
             if self._choice is None:
                 self._choice = choose_engine(self.options)

@@ -1,4 +1,4 @@
-"""How long work tells its caller where it is, and keeps its log."""
+"""Progress reports and logs of long-running work."""
 
 import re
 import time
@@ -18,7 +18,7 @@ _WORKSPACE = re.compile(r"(?:/[^\s'\"]+/work/\w+/w|/tmp/torchmatrix)/source/")
 
 
 class Reporter(Protocol):
-    """Called from several threads."""
+    """Receives progress, notes and warnings. It is called from several threads."""
 
     def note(self, text: str) -> None: ...
 

@@ -1,4 +1,4 @@
-"""A matrix with its sources at hand."""
+"""A matrix together with its fetched sources and their packages."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from torchmatrix.sources.patches import patch_edits
 from torchmatrix.sources.source import Source, open_source
 from torchmatrix.sources.stage import edited
 
-# After `build > build.out`, these lead to a file among the sources.
+# After `build > build.out`, these paths lead to a file in the project, which must not count as a source.
 _REDIRECTED = (Path("/dev/stdout"), Path("/dev/stderr"))
 
 
@@ -28,7 +28,7 @@ class Project:
     source: Source
     packages: tuple[Package, ...]
     is_named_by_package: bool = False
-    """For `install --from`, whose user has never seen a combination's id."""
+    """Whether progress lines name only the package, as for `install --from`, whose user knows no combination ids."""
 
     def unpinned_recipe(self, combination: Combination) -> Recipe:
         settings = self.matrix.settings
@@ -37,17 +37,17 @@ class Project:
         return Recipe(combination, requests_for(combination, needs), settings.build.apt, needs=needs)
 
     def recipe(self, combination: Combination) -> Recipe:
-        """With what the lock has for it."""
+        """The combination's recipe, with the pins that the lock has for it."""
         return with_locked_pins(self.unpinned_recipe(combination), self.matrix.lock, self.matrix.lock_path)
 
     def title(self, combination_id: str, package: str) -> str:
-        """Of one piece of work, in progress lines. The package is named only where there are several."""
+        """The title of one piece of work in progress lines. The package is named only where there are several."""
         if self.is_named_by_package:
             return package
         return f"{combination_id} {package}" if len(self.packages) > 1 else combination_id
 
     def check_source(self, reporter: Reporter, *, locked: bool) -> None:
-        """Before a build."""
+        """Before a build, print the notes about the sources, and check that a fetched project is pinned."""
         report_source(self.source, reporter)
         if not isinstance(self.source.project, LocalProject) and self.matrix.lock.source is None:
             cause = f"the lock has no pin for {self.source.project}"

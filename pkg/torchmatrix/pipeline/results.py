@@ -37,5 +37,5 @@ class TestResult:
 
 
 def exit_code(results: Iterable[BuildResult | TestResult]) -> int:
-    """A real failure outranks a machine that lacks something."""
+    """The lowest exit code among the failures, so that a failed build outranks a machine that lacks something."""
     return min((result.error.exit_code for result in results if result.error), default=0)

@@ -34,7 +34,7 @@ class Shell:
     layered: bool
 
     def enter(self, command: Sequence[str], *, plain: bool = False) -> int:
-        """In the current folder. Returns the command's exit code."""
+        """Run the command, or a shell, in the current folder, and return its exit code."""
         options = CompileOptions(usable_resources().jobs, plain=plain)
         toolchain = toolchain_for(self.combination, self.settings, self.environment.layout, options, {})
         cache = PackageCache(self.combination.cuda, "-shell")

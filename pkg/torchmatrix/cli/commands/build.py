@@ -38,7 +38,7 @@ def build(
     with show_progress(verbose) as progress:
         environments = Environments(engines.checked(push_images=push_images), progress, locked=locked)
         if then_test:
-            # A mistake in `test` is reported before the long part.
+            # This reports a mistake in the `test` section before any time is spent on compiling.
             files_for_tests(project)
         project.check_source(progress, locked=locked)
         builds = BuildRun(project, environments, progress, out, jobs, plain, timeout * 60).build(chosen)

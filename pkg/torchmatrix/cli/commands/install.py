@@ -60,7 +60,7 @@ def install(
             from torchmatrix.compat.arch import names
 
             package_names: list[str] = []
-            # Each is installed before the next is built, whose setup.py may import it.
+            # Each project is installed before the next is built, because the next one's setup.py may import it.
             for request in requests:
                 made, plan = (target := installation()).from_source(request)
                 combination, packages = made.combination, made.packages

@@ -21,7 +21,7 @@ _MATRIX = "matrix.yaml"
 
 
 def own_origin() -> str | None:
-    """Where pip got this torchmatrix, if a runner could too. Never its bare name, which is not its own on PyPI."""
+    """Where pip got this torchmatrix, if a CI runner can get it there too. The name on PyPI is not ours to use."""
     records = (each.read_text("direct_url.json") for each in distributions(name="torchmatrix"))
     origin = json.loads(next(filter(None, records), "{}"))
     url = urlsplit(origin.get("url", ""))
@@ -42,7 +42,7 @@ class Pipeline:
     gpu: bool = True
     all_archs: bool = False
     to: str | None = None
-    """Default: the service's Pages."""
+    """Where to publish. The default is the service's Pages."""
 
     def render(self, matrix: Matrix) -> str:
         path = Path(os.path.relpath(matrix.path)).as_posix()
@@ -57,7 +57,7 @@ class Pipeline:
         has_tests = bool(matrix.settings.test.command)
         gpu = self.gpu and has_tests
         publish = ["torchmatrix", "publish", *["--only-passed"] * has_tests, *(["--to", self.to] if self.to else [])]
-        # The usual braces are those of GitHub's own expressions.
+        # Jinja gets other delimiters, because GitHub's own expressions use double braces.
         environment = Environment(
             loader=FileSystemLoader(Path(__file__).parent),
             variable_start_string="<<",
@@ -103,5 +103,5 @@ class Pipeline:
 
 
 def _scalar(text: str) -> str:
-    """As YAML, in quotes only where it needs them."""
+    """The text as a YAML scalar, quoted only where necessary."""
     return json.dumps(text) if re.search(r": | #|:$", text) else text

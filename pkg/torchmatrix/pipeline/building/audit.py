@@ -1,4 +1,4 @@
-"""The audit of a wheel that was just built: what any wheel is checked for, its GPU code's origin, and loading it."""
+"""Audit a wheel that was just built: the checks for any wheel, the origin of its GPU code, and whether it loads."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -56,7 +56,7 @@ class PackageCache:
                     archive.addfile(member, content)
 
     def take(self, file: IO[bytes], *, replace: bool) -> set[str]:
-        """Add the sound entries of an archive, and return their keys with those that it marks as used."""
+        """Add an archive's undamaged entries to the cache. Returns their keys, and the keys that it marks as used."""
         keys, folder = set(), self.folder
         with suppress(tarfile.TarError, EOFError), tarfile.open(fileobj=file, mode="r:") as archive:
             for member in archive:
@@ -75,7 +75,7 @@ class PackageCache:
 
 
 def trim(package_bytes: int = _PACKAGE_BYTES, all_bytes: int = _ALL_BYTES) -> None:
-    """What was used longest ago goes first."""
+    """Cut the cache down to its size limits, removing the least recently used entries first."""
     root = cache_folder("compiled")
     with locked(root):
         for folder in root.glob("*/*/"):
@@ -87,7 +87,10 @@ def trim(package_bytes: int = _PACKAGE_BYTES, all_bytes: int = _ALL_BYTES) -> No
 
 @contextmanager
 def compiler_cache(cache: PackageCache, steps: Steps, warn: Callable[[str], None]) -> Iterator[None]:
-    """Around a step that compiles. What a failed or interrupted build compiled is kept. Nothing here fails it."""
+    """Copy the cache into the workspace before a step, and new entries back after it, even if it failed.
+
+    A fault of the cache gives a warning, and never fails the build.
+    """
     archive, workspace = steps.scratch / "compiled.tar", steps.workspace
     remote, shared = None, set[str]()
     with _or_warn(f"cannot read {REMOTE}", warn):
@@ -117,7 +120,7 @@ def compiler_cache(cache: PackageCache, steps: Steps, warn: Callable[[str], None
 
 @dataclass(frozen=True)
 class _Remote:
-    """One archive for each package's cache, so a build costs one read, and one write if it compiled anything."""
+    """The remote cache. It has one archive for each package, so a build needs one read and at most one write."""
 
     store: Store
 
@@ -133,7 +136,7 @@ class _Remote:
         return cache.take(io.BytesIO(stored.data), replace=False) if stored else set()
 
     def add(self, cache: PackageCache) -> None:
-        """What other machines have added meanwhile stays."""
+        """Upload the package's cache, merged with whatever other machines have added in the meantime."""
         for _ in range(_RACES):
             stored = self.store.read(key := f"{_VERSION}/{cache.name}.tar")
             if stored:
@@ -152,7 +155,7 @@ def _or_warn(what: str, warn: Callable[[str], None]) -> Iterator[None]:
 
 
 def _newest(files: Iterable[Path], limit: int) -> tuple[list[Path], list[Path]]:
-    """Those that fit in `limit` bytes, and the others."""
+    """Split the files into the most recently used ones that fit in `limit` bytes, and the others."""
     found = []
     for file in files:
         with suppress(FileNotFoundError):

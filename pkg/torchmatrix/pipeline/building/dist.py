@@ -19,7 +19,7 @@ FAILED_LOG = "build.failed.log"
 
 
 def store(made: Built, log: Path, project: Project, out: Path) -> Built:
-    """Nothing is replaced until every new file is on the disk, and the record appears after its wheel."""
+    """Put a new wheel into dist/. Nothing is replaced until all its files are on disk, and build.json comes last."""
     record = made.record
     folder = out / record.id / record.package
     for other in finished_builds(out, record.id):
@@ -60,7 +60,7 @@ def failed(spec: WheelSpec, error: TorchmatrixError | OSError, task: Task, out: 
 
 
 def finished_wheels(project: Project, combination: Combination, out: Path) -> list[Built]:
-    """One for each of the project's packages, in their order."""
+    """The combination's finished wheel for each of the project's packages, in order. Raises if one is missing."""
     found = {built.record.source.subdirectory: built for built in finished_builds(out, combination.id)}
     if any(package.subdirectory not in found for package in project.packages):
         fix = f"Run `torchmatrix build {combination.id}` first, or name its folder with --out."

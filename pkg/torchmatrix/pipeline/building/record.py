@@ -67,7 +67,7 @@ def build_record(
 
 def label_for(spec: WheelSpec, prepared: Prepared, compiled: CompileResult) -> Label:
     combination = spec.combination
-    # Nothing that varies between runs or with a file that the build did not use, or the bytes would too.
+    # Provenance goes into the wheel, so it must not vary between runs, or with files that the build did not use.
     provenance = {
         "version": 1,
         "cuda": combination.cuda,

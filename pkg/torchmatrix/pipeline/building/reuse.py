@@ -1,4 +1,4 @@
-"""When a wheel in dist/ can stand for a build."""
+"""Decide whether a wheel in dist/ is up to date, so that it need not be built again."""
 
 from contextlib import suppress
 from dataclasses import replace

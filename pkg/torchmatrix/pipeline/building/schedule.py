@@ -14,7 +14,7 @@ _JOBS_PER_BUILD = 4
 
 
 def lanes_of(combinations: Sequence[Combination]) -> list[list[Combination]]:
-    """Those that differ in Python alone run in turn, since the later ones can reuse the first one's work."""
+    """Group the combinations that differ only in Python. Each group runs in turn, to reuse its first build's work."""
     lanes: dict[str, list[Combination]] = {}
     for combination in combinations:
         lanes.setdefault(combination.label, []).append(combination)

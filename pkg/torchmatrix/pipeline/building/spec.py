@@ -34,12 +34,12 @@ def wheel_specs(project: Project, combination: Combination) -> list[WheelSpec]:
 class CompileOptions:
     jobs: int
     jobs_are_named: bool = False
-    """The user's number holds even where a container's limits suggest fewer."""
+    """Whether the user chose `jobs`. If so, it holds even where a container's limits suggest fewer."""
     plain: bool = False
     timeout: float | None = None
-    """Seconds."""
+    """The time limit in seconds."""
     cache: bool = True
-    """Without it, every file is compiled anew, to the same bytes."""
+    """Whether to use the compiler cache. The bytes are the same either way."""
 
     @property
     def uses_cache(self) -> bool:

@@ -41,7 +41,7 @@ class Verified:
     wheel: Path
     differences: list[Difference] = field(default_factory=list)
     kernel_differences: list[str] | None = None
-    """None unless it was compared with a plain build."""
+    """The kernels that differ from a plain build's, or None if they were not compared."""
     log: Path | None = None
     error: TorchmatrixError | None = None
 
@@ -50,7 +50,7 @@ class Verified:
 class VerifyRun:
     project: Project
     engines: EngineOptions
-    """Its engine and base image are replaced by each wheel's own."""
+    """The engine options. Each wheel's own engine and base image replace those given here."""
     reporter: Reporter
     out: Path
     against_plain: bool = False
@@ -58,7 +58,7 @@ class VerifyRun:
     timeout: float | None = None
 
     def verify(self, combinations: Sequence[Combination]) -> list[Verified]:
-        """A wheel that serves several Pythons is built again once."""
+        """Rebuild and compare each wheel. One that serves several Pythons is rebuilt only once."""
         wheels = [built for each in combinations for built in finished_wheels(self.project, each, self.out)]
         for built in wheels:
             if built.compiled_other_sources(self.project.source.tree):
@@ -93,7 +93,7 @@ class VerifyRun:
         combination = self._compiled_as(record)
         package = next(each for each in self.project.packages if each.subdirectory == record.source.subdirectory)
         if record.scm_version:
-            # It can hold the day's date, and moves with every commit.
+            # Use the recorded version, because setuptools-scm's can hold the date and changes with every commit.
             package = replace(package, scm=ScmVersion(record.scm_version))
         spec = WheelSpec(combination, self.project.source, package, settings)
         with task.stage("environment"):
@@ -124,7 +124,7 @@ class VerifyRun:
         raise BadInput(f"it was compiled as {record.built_as}, which the matrix no longer has", "Add that again.")
 
     def _environment(self, record: BuildRecord, combination: Combination, task: Task) -> tuple[Prepared, int]:
-        """From the record's pins and not the lock's, which may have moved on."""
+        """Prepare the environment from the pins in build.json, since the lock may have changed since the build."""
         base = record.base
         other_base = base.image if base.image != combination.image.name else None
         engine = choose_engine(replace(self.engines, name=record.engine, base_image=other_base)).engine

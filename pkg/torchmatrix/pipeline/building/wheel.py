@@ -15,7 +15,7 @@ from torchmatrix.wheels.label import label_wheel
 
 
 def make_wheel(spec: WheelSpec, prepared: Prepared, options: CompileOptions, task: Task, folder: Path) -> Built:
-    """The wheel is left in `folder`. Its record is returned only if it passes the audit."""
+    """Compile, label and audit a wheel, and leave it in `folder`. Raises if it fails the audit."""
     with open_steps(prepared.environment, Access(network=spec.settings.network)) as steps:
         with task.stage("compile"):
             raw, compiled = compile_wheel(spec, steps, options, task)

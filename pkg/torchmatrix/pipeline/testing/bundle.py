@@ -32,7 +32,7 @@ _MAIN = "from inside.testing.bundle_runner import main\n\nraise SystemExit(main(
 
 
 def write_bundle(run: TestRun, combinations: Sequence[Combination], file: Path) -> dict[str, list[str]]:
-    """A zip file that Python runs. Returns the archs of each combination's variants."""
+    """Write the bundle, a zip file that Python can run. Returns the archs of each combination's variants."""
     matrix, tests = run.project.matrix, files_for_tests(run.project)
     if not matrix.settings.test.command:
         raise BadInput("there are no tests to bundle", "Set `test.command`.", place=str(matrix.path))
@@ -68,7 +68,7 @@ def write_bundle(run: TestRun, combinations: Sequence[Combination], file: Path) 
 
 
 def import_results(file: Path, out: Path, reporter: Reporter, *, require_gpu: bool) -> list[TestResult]:
-    """All of them or, if one is for other bytes, none."""
+    """Add a bundle's results to the evidence. If any run is for another wheel than dist/ has, none is added."""
     if _is_bundle(file):
         fix = "Run it on the GPU machine with `python BUNDLE`, and import the file that this writes."
         raise BadInput("this is the bundle, not its results", fix, place=str(file))

@@ -27,7 +27,7 @@ def record_outcome(outcome: Outcome, wheels: Sequence[Built], reporter: Reporter
     results = []
     for index, built in enumerate(wheels):
         record = built.record
-        # It was only installed beside another package's variant.
+        # This wheel has no variant in the run. It was only installed beside another package's variant.
         if outcome.variant and outcome.wheels[index].tested_sha256 == record.sha256:
             continue
         run, log, error = run_of(outcome, index, record), built.folder / f"test{suffix}.log", failure
@@ -87,7 +87,7 @@ def _failure(outcome: Outcome) -> CheckFailed:
 
 
 def unfinished(built: Built, error: TorchmatrixError, task: Task) -> TestResult:
-    """The tests did not come to run, so there is no evidence for or against."""
+    """The result for a wheel whose tests could not be run. It adds no evidence for or against the wheel."""
     log = None
     with suppress(OSError):
         log = task.keep_log(built.folder / FAILED_LOG)

@@ -30,7 +30,7 @@ class TestRun:
     options: TestOptions = field(default_factory=TestOptions)
 
     def test(self, combinations: Sequence[Combination]) -> list[TestResult]:
-        """One at a time, since they share the GPU. One that fails, or was not built, does not stop the others."""
+        """Test the combinations one at a time, since they share the GPU. A failure does not stop the others."""
         tests = files_for_tests(self.project)
         return [result for each in combinations for result in self._one(each, tests)]
 

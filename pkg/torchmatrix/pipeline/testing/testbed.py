@@ -102,7 +102,10 @@ class Testbeds:
     def like_build(
         self, recipe: Recipe, built: Built, options: TestOptions, task: Task
     ) -> tuple[Prepared, CompileOptions]:
-        """With the options for compiling variants there. No image is pulled for a wheel that needed none."""
+        """Prepare an environment like the one that built the wheel, and the options for compiling variants in it.
+
+        No image is pulled for a wheel that was built without one.
+        """
         environments = self._chosen
         if built.record.engine == "local" and self._local_may_serve(recipe):
             task.log("the local engine built this wheel, so it tests it too")
@@ -127,7 +130,7 @@ class Testbeds:
             yield testbed
 
     def _local_may_serve(self, recipe: Recipe) -> bool:
-        """Only `auto` has a second engine."""
+        """Whether the local engine can take over for this recipe, which it may only do under `--engine auto`."""
         with suppress(MachineLacks):
             fallback = self._chosen.choice.fallback
             return bool(fallback and not self._chosen.options.base_image and fallback.requests(recipe))
@@ -148,7 +151,7 @@ def _testbed(prepared: Prepared, combination: Combination, options: TestOptions,
 
 
 def _installed_sanitizer(cuda: str, task: Task) -> str:
-    # conda-forge has it from CUDA 12.0, and that one also checks older programs.
+    # conda-forge has the sanitizer from CUDA 12.0, and that version also checks older programs.
     request = cuda_request(max(cuda, "12.0", key=order), "cuda-sanitizer-api")
     prefix = conda_prefix("sanitizer", remembered_pins(request, {}), task.log)
     if found := shutil.which("compute-sanitizer", path=prefix / "bin"):

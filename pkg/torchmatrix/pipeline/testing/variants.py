@@ -33,7 +33,10 @@ class NoVariant(CheckFailed):
 
 
 def variant_archs(wheels: Sequence[Built]) -> list[Arch]:
-    """Not the highest if the wheel has its PTX, which it runs itself; nor an `a` or `f` arch, whose PTX is no help."""
+    """The archs that need a variant.
+
+    The highest needs none if the wheel has its PTX, and the PTX of an `a` or `f` arch does not run on other GPUs.
+    """
     archs: set[Arch] = set()
     for code in (built.record.code for built in wheels):
         archs |= set(code.sass) - (set(code.sass[-1:]) & set(code.ptx))
@@ -47,13 +50,13 @@ class Variants:
     wheels: Sequence[Built]
 
     def check_same_sources(self) -> None:
-        """Before anything is prepared or run."""
+        """Raise if a compiled file has changed since the wheels were built. This is checked before any work starts."""
         for built in self.wheels:
             if built.compiled_other_sources(self.project.source.tree):
                 raise self._changed(built)
 
     def _check_same_wheels(self, prepared: Prepared, options: CompileOptions, task: Task) -> None:
-        """Where any input has changed, building again shows whether that reaches the wheel."""
+        """Raise if today's inputs give other wheels. Where an input has changed, the wheel is rebuilt to find out."""
         recipe = self.project.recipe(self.combination)
         for spec, built in zip(wheel_specs(self.project, self.combination), self.wheels, strict=True):
             if with_inputs(spec, recipe).inputs_but_python != built.record.inputs_but_python:
@@ -68,7 +71,7 @@ class Variants:
         return BadInput(cause, fix, place=str(built.wheel))
 
     def trials(self, archs: Sequence[Arch], prepared: Prepared, options: CompileOptions, task: Task) -> Iterator[Trial]:
-        """Each is built when its turn comes."""
+        """Yield a trial for each arch, building its variants only when it is asked for."""
         self._check_same_wheels(prepared, options, task)
         for arch in archs:
             task.log(f"building the variant for {arch}")
@@ -80,7 +83,7 @@ class Variants:
                 yield Trial(str(arch), files, self.wheels)
 
     def archs_to_run(self, machine: GpuFacts, task: Task) -> list[Arch]:
-        """Those whose PTX this GPU can run, and whose code it does not take from the wheels themselves."""
+        """The archs whose PTX this GPU can run, except the one that it runs from the published wheels."""
         gpu, archs = Arch.parse(machine.gpus[0].arch), []
         for arch in variant_archs(self.wheels):
             if reason := why_not_ptx(str(arch), self.combination.cuda, machine):
@@ -90,7 +93,10 @@ class Variants:
         return archs
 
     def _make(self, arch: Arch, prepared: Prepared, options: CompileOptions, task: Task) -> list[Path]:
-        """One for each package. A package that was not built for this arch stands for itself."""
+        """Build each package's variant for this arch.
+
+        A package that lacks the arch gives its published wheel instead.
+        """
         narrow = replace(self.combination, code=GpuCode.of([arch], [arch]), archs_are_named=True)
 
         def variant(spec: WheelSpec, built: Built) -> Path:
@@ -109,7 +115,7 @@ class Variants:
 def _checked(wheel: Path, arch: Arch) -> Path:
     with unpacked(wheel) as contents:
         code = audit_wheel(contents).code
-    # What nvcc adds when it links is machine code without kernels.
+    # Machine code for the arch itself is allowed, because nvcc adds some, without kernels, when it links.
     if code.ptx != (arch,) or set(code.sass) - {arch}:
         raise NoVariant(f"asked for the PTX of {arch} alone, the project builds {code}")
     return wheel
