@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,10 @@ def watch(request, libraries, tmp_path):
 def test_a_launch_belongs_to_the_nearest_caller_that_is_not_the_runtime(watch):
     code = "assert not any(CDLL(f'./{n}.so').run(k, 1) for k, n in enumerate(['static', 'shared', 'calls_torch'], 1))"
     assert watch(code) == {"static.so": {"sm_86"}, "shared.so": {"sm_86"}, "libtorch.so": {"sm_86"}}
+
+
+def test_the_watcher_names_no_folder_of_the_machine_that_compiled_it(libraries):
+    assert bytes(Path(gcc()).parents[1]) not in (libraries / WATCHER).read_bytes()
 
 
 def test_a_launch_that_fails_keeps_its_error_and_does_not_count(watch):

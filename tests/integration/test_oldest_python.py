@@ -21,6 +21,6 @@ def test_it_compiles_links_and_finds_both_in_the_cache(tmp_path, monkeypatch):
     for _ in range(2):
         hows.append(workspace.compile("k.cu", "-Xcompiler=-fPIC"))
         workspace.run("g++", "-shared", "out.o", "-o", "out.so")
-        hows.append(workspace.records("compile")[-1]["how"])
+        hows.append(workspace.last_how)
     assert hows == ["pruned", "stock", "cached", "cached"]
     assert workspace.printed() == ["7"]

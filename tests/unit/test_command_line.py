@@ -42,11 +42,21 @@ def test_a_warning_about_a_combination_comes_only_if_that_is_selected(arguments,
         "test --import a --import b",
         "plan --shard 1/2 --shard 2/2",
         "doctor --python a --python b",
-        "install --from a --from b --patch c",
     ],
 )
-def test_an_option_that_names_work_is_never_dropped(tmp_path, arguments):
-    error = torchmatrix(*arguments.split(), "--json", cwd=tmp_path, code=2).json["error"]
+def test_a_repeated_option_is_never_dropped_in_silence(tmp_path, arguments):
+    assert "and was given 2; only the last counts" in torchmatrix(*arguments.split(), cwd=tmp_path, code=None).err
+
+
+def test_the_last_value_of_a_repeated_option_counts():
+    def plan(*shards):
+        return torchmatrix("plan", "--all", "--json", *(f"--shard={each}" for each in shards), cwd=REPOSITORY).json
+
+    assert plan("1/2", "2/2") == plan("2/2")
+
+
+def test_a_patch_is_refused_for_several_projects(tmp_path):
+    error = torchmatrix("install", "--from=a", "--from=b", "--patch=c", "--json", cwd=tmp_path, code=2).json["error"]
     assert error["fix"].startswith("Run the command once for each")
 
 

@@ -6,11 +6,10 @@ from typing import Any
 from typer.core import TyperCommand, TyperOption
 
 from torchmatrix.cli.output import warn
-from torchmatrix.errors import BadInput
 
 
 class CommandThatChecksRepeats(TyperCommand):
-    """A repeated setting gives a warning, since scripts override settings that way. Other repeats are errors."""
+    """The last value counts, since scripts override options that way, and a warning says so."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         arguments = list(args)
@@ -24,8 +23,5 @@ class CommandThatChecksRepeats(TyperCommand):
             values = given.get(option.name or "")
             # The values are not shown, since an address may hold a login.
             if isinstance(values, list) and len(set(values)) > 1:
-                cause = f"{option.opts[0]} takes one value, and was given {len(values)}"
-                if not option.envvar:
-                    raise BadInput(cause, "Run the command once for each.")
-                warn(f"{cause}; only the last counts")
+                warn(f"{option.opts[0]} takes one value, and was given {len(values)}; only the last counts")
         return rest

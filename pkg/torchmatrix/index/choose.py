@@ -30,14 +30,14 @@ def choose(wheels: Sequence[Published], machine: Interpreter) -> Choice:
     Among wheels of one version, the one with machine code for the most GPUs wins.
     """
     newest_first = sorted(wheels, key=lambda wheel: wheel.rank, reverse=True)
-    verdicts = [Rejection(wheel, _reasons(wheel, machine)) for wheel in newest_first]
+    checked = [Rejection(wheel, _reasons(wheel, machine)) for wheel in newest_first]
 
     def merit(wheel: Published) -> tuple[bool, Version, int]:
         native = sum(any(arch.sass_runs_on(gpu.arch) for arch in wheel.code.sass) for gpu in machine.gpus)
         return not wheel.rank[0].is_prerelease, wheel.rank[0], native
 
-    best = max((verdict.wheel for verdict in verdicts if not verdict.reasons), key=merit, default=None)
-    return Choice(best, sorted((each for each in verdicts if each.reasons), key=lambda each: len(each.reasons)))
+    best = max((each.wheel for each in checked if not each.reasons), key=merit, default=None)
+    return Choice(best, sorted((each for each in checked if each.reasons), key=lambda each: len(each.reasons)))
 
 
 def _reasons(wheel: Published, machine: Interpreter) -> list[str]:

@@ -79,7 +79,7 @@ def _choice(wheel: Published, gpus: Sequence[Arch]) -> dict[str, object]:
         "pythons": _pythons(wheel),
         "torchIndex": None if build and build.on_pypi else f"{TORCH_INDEX}/{cuda_tag(wheel.cuda)}",
         "needs": _needs(wheel, wheel.driver),
-        "gpus": {str(gpu): verdict for gpu in gpus if (verdict := _on_gpu(wheel, gpu))},
+        "gpus": {str(gpu): support for gpu in gpus if (support := _on_gpu(wheel, gpu))},
     }
 
 

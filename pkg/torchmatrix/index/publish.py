@@ -59,8 +59,7 @@ class Publisher:
     def _one(self, copies: Copies, lost: Mapping[str, Published]) -> Outcome:
         wheel, ids = copies.wheel, copies.ids
         if copies.damage:
-            first = copies.damage[0]
-            return Outcome(wheel, ids, "refused", error=CheckFailed(first.cause, first.fix, place=first.place))
+            return Outcome(wheel, ids, "refused", error=copies.damage[0])
         try:
             if self.only_passed and (reason := why_not_passed(copies.builds)):
                 return Outcome(wheel, ids, "skipped", note=reason)

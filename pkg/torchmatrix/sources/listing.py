@@ -22,12 +22,12 @@ _SETUP_FILES = ("setup.py", "pyproject.toml")
 def working_files(root: Path, outputs: Collection[Path], include: Collection[str] = ()) -> list[str]:
     """The files that git would not ignore, without earlier builds' output, whose stale objects would be linked."""
     files = sorted(_by_git(root) or _by_ignore_files(root, root, []))
-    verdicts: dict[PurePosixPath, bool] = {PurePosixPath(): True}
+    matches: dict[PurePosixPath, bool] = {PurePosixPath(): True}
 
     def keeps(folder: PurePosixPath) -> bool:
-        if folder not in verdicts:
-            verdicts[folder] = keeps(folder.parent) and not _is_output(root / folder, outputs)
-        return verdicts[folder]
+        if folder not in matches:
+            matches[folder] = keeps(folder.parent) and not _is_output(root / folder, outputs)
+        return matches[folder]
 
     own = {output.relative_to(root).as_posix() for output in outputs if output.is_relative_to(root)}
     own |= {file for file in files if _OF_A_RUN.fullmatch(file)}
@@ -95,8 +95,8 @@ def _by_ignore_files(root: Path, folder: Path, rules: list[tuple[Path, GitIgnore
         rules = [(folder, GitIgnoreSpec.from_lines(_valid_patterns(ignore_file))), *rules]
     for path in folder.iterdir():
         is_folder = path.is_dir() and not path.is_symlink()
-        verdicts = (spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder) for base, spec in rules)
-        if next((verdict.include for verdict in verdicts if verdict.include is not None), False):
+        matches = (spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder) for base, spec in rules)
+        if next((match.include for match in matches if match.include is not None), False):
             continue
         if is_folder and not _is_output(path, ()):
             yield from _by_ignore_files(root, path, rules)

@@ -74,14 +74,14 @@ def test_the_gpu_decides_and_the_grid_shows_what_was_tested(page, show):
         ),
         published(torch="2.5.1", sass=["sm_61"], ptx=[]),
     )
-    for gpu, verdict in {
+    for gpu, answer in {
         "sm_89": "runs its sm_86 code, which was tested on a GPU",
         "sm_90": "compiles its sm_86 PTX",
     }.items():
         page.choose(gpu=f"other {gpu}")
-        assert verdict in page.text("verdict") and page.text("pip")
+        assert answer in page.text("answer") and page.text("pip")
     page.choose(gpu="other sm_61")
-    assert "These do: 1.0 for torch 2.5.1 with CUDA 12.4" in page.text("verdict") and page.text("pip") == ""
+    assert "These do: 1.0 for torch 2.5.1 with CUDA 12.4" in page.text("answer") and page.text("pip") == ""
     rows = page.run("[...document.querySelectorAll('tr')].map(row => [...row.cells].slice(4).map(c => c.textContent))")
     assert rows == [
         ["sm_61", "sm_70", "sm_80", "sm_86", "PTX", "Tests"],

@@ -293,7 +293,7 @@ def test_a_damaged_build_record_refuses_its_own_wheel_and_no_other(built_once, t
     add_wheel(tmp_path / "dist", built_once, "1")
     add_wheel(tmp_path / "dist", built_once, "2", python="3.10")
     add_wheel(tmp_path / "dist", built_once, "2", python="3.12").with_name("build.json").write_text("{")
-    ran = torchmatrix("publish", "--to", "site", "--json", cwd=tmp_path, code=1)
+    ran = torchmatrix("publish", "--to", "site", "--json", cwd=tmp_path, code=2)
     assert [(len(each["ids"]), each["status"]) for each in ran.json["results"]] == [(2, "refused"), (1, "published")]
     assert "build.json: the file is damaged" in ran.err
     assert listed(open_store(str(tmp_path / "site"))) == ["1"]

@@ -33,7 +33,7 @@ def binary(path="ext/_C.so", targets=("sm_86",), versions=()):
     )
 
 
-def verdicts(*binaries, metadata="", tag="cp311-cp311-linux_x86_64", **report):
+def findings(*binaries, metadata="", tag="cp311-cp311-linux_x86_64", **report):
     extension = Extension("ext", binaries or [binary()], message_from_string(metadata), parse_tag(tag))
     return [
         f"{f.severity} {f.cause}" for f in fit_findings(extension, machine("8.6"), {"ext/_C.so": LoadReport(**report)})
@@ -42,28 +42,28 @@ def verdicts(*binaries, metadata="", tag="cp311-cp311-linux_x86_64", **report):
 
 def test_what_fits_has_no_findings():
     assert (
-        verdicts(metadata="Version: 1+pt26cu124\nRequires-Dist: torch>=2\nRequires-Dist: torch<2; extra == 'old'") == []
+        findings(metadata="Version: 1+pt26cu124\nRequires-Dist: torch>=2\nRequires-Dist: torch<2; extra == 'old'") == []
     )
 
 
 def test_what_the_wheel_says_of_itself():
-    assert verdicts(metadata="Requires-Dist: torch==2.5.*") == ["error torch-abi-mismatch"]
-    assert verdicts(metadata="Version: 2.7+cu118torch2.6cxx11abiFALSE") == ["error cuda-torch-mismatch"]
-    assert verdicts(metadata="Version: 1+cu121") == ["warning cuda-torch-mismatch"]
+    assert findings(metadata="Requires-Dist: torch==2.5.*") == ["error torch-abi-mismatch"]
+    assert findings(metadata="Version: 2.7+cu118torch2.6cxx11abiFALSE") == ["error cuda-torch-mismatch"]
+    assert findings(metadata="Version: 1+cu121") == ["warning cuda-torch-mismatch"]
     assert (
-        verdicts(metadata="Requires-Python: <3.11")
-        == verdicts(tag="cp310-cp310-linux_x86_64")
+        findings(metadata="Requires-Python: <3.11")
+        == findings(tag="cp310-cp310-linux_x86_64")
         == ["error python-mismatch"]
     )
-    assert verdicts(tag="cp311-cp311-manylinux_2_34_x86_64") == ["error glibc-too-old"]
+    assert findings(tag="cp311-cp311-manylinux_2_34_x86_64") == ["error glibc-too-old"]
 
 
 def test_what_its_binaries_hold():
-    assert verdicts(binary(versions=["GLIBC_2.4", "GLIBC_2.32", "GLIBC_PRIVATE"])) == ["error glibc-too-old"]
-    assert verdicts(binary(versions=["GLIBC_2.4"])) == []
-    assert verdicts(binary(targets=[])) == ["error built-without-gpu-support"]
-    assert verdicts(binary(targets=["sm_90", "compute_90"])) == ["error no-kernel-image"]
-    assert verdicts(binary(), binary("ext/hopper.so", ["sm_90a"])) == ["warning no-kernel-image"]
+    assert findings(binary(versions=["GLIBC_2.4", "GLIBC_2.32", "GLIBC_PRIVATE"])) == ["error glibc-too-old"]
+    assert findings(binary(versions=["GLIBC_2.4"])) == []
+    assert findings(binary(targets=[])) == ["error built-without-gpu-support"]
+    assert findings(binary(targets=["sm_90", "compute_90"])) == ["error no-kernel-image"]
+    assert findings(binary(), binary("ext/hopper.so", ["sm_90a"])) == ["warning no-kernel-image"]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_what_its_binaries_hold():
     ],
 )
 def test_what_the_loader_misses(report, cause):
-    assert verdicts(**report) == [f"error {cause}"]
+    assert findings(**report) == [f"error {cause}"]
 
 
 def test_an_extension_is_found_by_either_name_and_a_damaged_binary_is_told(tmp_path):

@@ -20,7 +20,7 @@ def test_a_machine_that_is_well_has_no_findings():
 
 
 @pytest.mark.parametrize(
-    ("here", "found", "verdict", "said"),
+    ("here", "found", "causes", "said"),
     [
         (machine(), {}, "warning no-driver", "--gpus all"),
         (machine(driver_cuda="12.4"), {}, "warning no-gpu", "CUDA_VISIBLE_DEVICES"),
@@ -46,9 +46,9 @@ def test_a_machine_that_is_well_has_no_findings():
         (machine("8.6"), {"free_gigabytes": {"/cache": 2.5}}, "warning disk-low", "2.5 GB"),
     ],
 )
-def test_each_fault_is_named_with_its_fix(here, found, verdict, said):
+def test_each_fault_is_named_with_its_fix(here, found, causes, said):
     findings = machine_findings(here, replace(WELL, **found))
-    assert " ".join(f"{finding.severity} {finding.cause}" for finding in findings) == verdict
+    assert " ".join(f"{finding.severity} {finding.cause}" for finding in findings) == causes
     assert said in f"{findings[0].evidence} {findings[0].fix}"
 
 

@@ -1,4 +1,4 @@
-"""Which packages an install may change. uv is real; the packages, torch among them, are tiny stand-ins on a loopback index."""
+"""Which packages an install may change. uv is real; the packages, torch included, are stand-ins on a loopback index."""
 
 from dataclasses import replace
 

@@ -37,8 +37,8 @@ def audit(
     sass, ptx = names(found.code.sass), names(found.code.ptx)
     if as_json:
         fields = {"sass": sass, "ptx": ptx, "glibc": found.glibc, "libraries": needed, "problems": problems}
-        verdict = {"fits": not misfits if python else None, "findings": list(map(asdict, findings))}
-        print_json({"ok": not problems, **fields, **verdict})
+        fit = {"fits": not misfits if python else None, "findings": list(map(asdict, findings))}
+        print_json({"ok": not problems, **fields, **fit})
     else:
         facts = {"machine code": sass, "PTX": ptx, "glibc": [found.glibc or "unknown"], "libraries": needed}
         rows = [[name, " ".join(values) or "none"] for name, values in facts.items()]

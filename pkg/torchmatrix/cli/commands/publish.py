@@ -53,4 +53,4 @@ def publish(
         print_table([[each.wheel, statuses.get(each.status, each.status), each.note] for each in outcomes])
     if is_empty := all(each.status == "skipped" for each in outcomes):
         note("error: no wheel has passed its tests\n  Run `torchmatrix test`, on a GPU if the tests need one.")
-    raise typer.Exit(1 if is_empty or any(each.error for each in outcomes) else 0)
+    raise typer.Exit(max((each.error.exit_code for each in outcomes if each.error), default=int(is_empty)))

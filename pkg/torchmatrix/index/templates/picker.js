@@ -59,8 +59,8 @@ function update() {
   const wheel = left.find((each) => !gpu || each.gpus[gpu]);
   const others = wheels.filter((each) => each.package === element("package").value && each.gpus[gpu]);
   const pairs = new Set(others.map((each) => `${each.release} for torch ${each.torch} with CUDA ${each.cuda}`));
-  element("verdict").className = wheel ? "" : "none";
-  element("verdict").textContent = wheel
+  element("answer").className = wheel ? "" : "none";
+  element("answer").textContent = wheel
     ? (wheel.gpus[gpu] ?? wheel.needs)
     : `No wheel for this choice runs on ${gpu}. ${pairs.size ? `These do: ${[...pairs].join("; ")}.` : "Nor does any other."}`;
   element("commands").hidden = !wheel;

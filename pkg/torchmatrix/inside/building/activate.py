@@ -13,6 +13,7 @@ from pathlib import Path
 from ..compiler import cached, prune
 from ..compiler.cached.store import key_of
 from ..compiler.settings import Settings
+from ..gcc_specs import write_specs_without_rpath
 from ..shared.building import Toolchain
 from ..shared.layout import LAUNCHER, Layout
 from ..shared.messages import write_message
@@ -125,12 +126,9 @@ def _old_libstdcxx(folder: Path, layout: Layout) -> None:
     so state such as the shared empty string of the old ABI exists once.
     """
     folder.mkdir()
-    archive, specs = (_output(layout.tool("g++"), f"-print-file-name={name}") for name in ("libstdc++.a", "specs"))
+    archive = _output(layout.tool("g++"), "-print-file-name=libstdc++.a")
     (folder / "libstdc++.so").write_text(f'INPUT("{layout.libstdcxx}/lib/libstdc++.so.6" "{archive}" -lm)\n')
-    # conda's gcc writes its own folder into every RPATH.
-    blocks = Path(specs).read_text().split("\n\n") if os.path.isabs(specs) else []
-    changed = [re.sub(r"-rpath +/[^\s}]+", "", block).strip("\n") for block in blocks if "-rpath /" in block]
-    (folder / "no-rpath.specs").write_text("".join(block + "\n\n" for block in changed))
+    write_specs_without_rpath(layout.tool("g++"), folder / "no-rpath.specs")
 
 
 def _python_headers(folder: Path) -> None:

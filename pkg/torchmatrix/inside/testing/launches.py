@@ -8,6 +8,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from ..gcc_specs import write_specs_without_rpath
 from ..shared.testing import WATCHER, WatcherRequest
 
 _DRIVER = "libcuda.so.1"
@@ -20,7 +21,8 @@ class _Place(ctypes.Structure):
 
 
 def main(request: WatcherRequest, work: str) -> None:
-    shared = [request.gcc, "-shared", "-fPIC", "-s", "-O2", "-std=gnu11"]
+    write_specs_without_rpath(request.gcc, Path(work, "no-rpath.specs"))
+    shared = [request.gcc, "-specs=./no-rpath.specs", "-shared", "-fPIC", "-s", "-O2", "-std=gnu11"]
     subprocess.run([*shared, f"-Wl,-soname,{_ROOM}", "-xc", os.devnull, "-o", "room.so"], cwd=work, check=True)
     source = str(Path(__file__).with_name("launches.c"))
     links = [f"-Wl,-soname,{_DRIVER}", "-Wl,--no-as-needed", "room.so", "-ldl"]
