@@ -58,13 +58,16 @@ class BuildFlags:
 
         from torchmatrix.matrix.settings import BuildSettings, MendSettings
 
-        for kind in self.no_mend or []:
-            if kind not in MendSettings.model_fields:
-                guess = closest(kind, MendSettings.model_fields)
-                fix = f"Did you mean {guess}?" if guess else f"The kinds are {', '.join(MendSettings.model_fields)}."
+        kinds, off = MendSettings().kinds, self.no_mend or []
+        known = [*kinds, *MendSettings().rules({})]
+        for kind in off:
+            if kind not in known:
+                guess = closest(kind, known)
+                fix = f"Did you mean {guess}?" if guess else f"Name a rule for old code, or one of {', '.join(kinds)}."
                 raise BadInput(f"{kind!r} is no kind of mending", fix, place="--no-mend")
+        mend = {kind: kind not in off for kind in kinds} | {"skip": [name for name in off if name not in kinds]}
         keys = {key: getattr(self, key) for key in ("setup_args", "patches", "requires", "apt", "include", "gcc")}
-        keys |= {"env": self._env(), "mend": dict.fromkeys(self.no_mend or [], False)}
+        keys |= {"env": self._env(), "mend": mend}
         try:
             return BuildSettings.model_validate(keys)
         except ValidationError as error:

@@ -34,6 +34,11 @@ class Combination:
         return combination_id(self.cuda, self.torch, self.python)
 
     @property
+    def versions(self) -> dict[str, str]:
+        """Its versions, by the names that the rules for old code use."""
+        return {"torch": self.torch, "CUDA": self.cuda, "gcc": str(self.gcc), "Python": self.python}
+
+    @property
     def label(self) -> str:
         """The local version label of its wheels."""
         return f"{cuda_tag(self.cuda)}.torch{self.torch}"

@@ -1,10 +1,12 @@
 """The keys of matrix.yaml."""
 
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from torchmatrix.compat.old_code import Rule, rules
 from torchmatrix.errors import BadInput, closest
 from torchmatrix.matrix import values
 from torchmatrix.matrix.document import Document, Key
@@ -58,6 +60,18 @@ class MendSettings(_Section):
     cuda_path: bool = Field(default=True, description="Point /usr/local/cuda at the combination's toolkit.")
     compiler: bool = Field(default=True, description="Replace a gcc that setup.py puts in CC or CXX.")
     gpu: bool = Field(default=True, description="Set FORCE_CUDA, and tell setup.py that there is a GPU.")
+    old_code: bool = Field(default=True, description="Supply what torch, CUDA and the build tools have removed.")
+    skip: Many[values.OldCodeRule] = Field(default=(), description="Rules for old code to leave out, like at-check.")
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of mending that are on."""
+        return [kind for kind, value in self if value is True]
+
+    def rules(self, versions: Mapping[str, str]) -> dict[str, Rule]:
+        """The rules that may mend old code under these versions."""
+        mending = {name: rule for name, rule in rules().items() if self.old_code and rule.mend}
+        return {name: rule for name, rule in mending.items() if name not in self.skip and rule.applies(versions)}
 
 
 class BuildSettings(_Section):

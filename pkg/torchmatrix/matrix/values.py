@@ -7,9 +7,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, GetPydanticSchema, PlainValidator, WithJsonSchema
 
-from torchmatrix.compat import versions
+from torchmatrix.compat import old_code, versions
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.compat.spelling import read_archs
+from torchmatrix.errors import closest
 from torchmatrix.matrix.placeholders import check_placeholders
 from torchmatrix.matrix.project import Project, read_project
 
@@ -100,6 +101,13 @@ def _one_or_list(schema: Any, handler: Any) -> dict[str, Any]:
     return {"anyOf": [listed["items"], listed]}
 
 
+def _old_code_rule(text: str) -> str:
+    if (name := text.strip().lower()) in old_code.rules():
+        return name
+    guess = closest(name, old_code.rules())
+    raise ValueError(f"{text!r} is no rule for old code; write {guess or 'the name that the build printed'}")
+
+
 _STRING = WithJsonSchema({"type": "string"})
 _STRING_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
 
@@ -123,3 +131,4 @@ InnerPath = Annotated[str, _text(_inner_path), _STRING]
 FilePath = Annotated[str, _text(lambda text: text.strip().replace("\\", "/")), _STRING]
 Selector = Annotated[str, _text(lambda text: text.strip().lower()), _STRING]
 Command = Annotated[str, _text(str.strip, lines=True), _STRING]
+OldCodeRule = Annotated[str, _text(_old_code_rule), _STRING]

@@ -13,8 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from torchmatrix.compat import facts
-from torchmatrix.compat.removed import removed_apis
+from torchmatrix.compat import facts, old_code
 from torchmatrix.compat.versions import order
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
 from torchmatrix.sources.script import Script
@@ -112,8 +111,8 @@ class Needs:
         Files that check torch's version or define the name are passed over.
         """
         return [
-            Ceiling(row.last_torch, api, file, row.port)
-            for row in sorted(removed_apis().values(), key=lambda row: order(row.last_torch))
+            Ceiling(row.last, api, file, row.port)
+            for row in sorted(old_code.rules().values(), key=lambda row: order(row.last))
             for file, text in self._compiled_texts
             if (api := row.use_in(text)) and not re.search(rf"TORCH_VERSION|define\s+{re.escape(api)}", text)
         ]

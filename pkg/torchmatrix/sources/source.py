@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from torchmatrix.compat.removed import removed_apis
+from torchmatrix.compat import old_code
 from torchmatrix.errors import BadInput, CheckFailed, closest
 from torchmatrix.files.archive import unpack_sdist
 from torchmatrix.files.atomic import file_sha256
@@ -90,8 +90,8 @@ class Source:
         """What to say if a script builds with torch.utils.ffi."""
         for file, text in self._scripts.items():
             if re.search(r"torch\.utils\.ffi\b", text):
-                ffi = removed_apis()["ffi"]
-                cause = f"{file} uses {ffi.api}, which torch removed; {ffi.last_torch} is the last torch that has it"
+                ffi = old_code.rules()["ffi"]
+                cause = f"{file} uses {ffi.api}, which torch removed; {ffi.last} is the last torch that has it"
                 return f"{cause}. {ffi.port}, or look for a branch that has."
         return ""
 

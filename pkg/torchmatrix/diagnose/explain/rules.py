@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from torchmatrix.compat.removed import removed_apis
+from torchmatrix.compat import old_code
 from torchmatrix.diagnose.explain.pattern import FLAGS, Pattern
 
 # Where one line shows two causes, the earlier file wins, and within a file the earlier cause.
@@ -46,8 +46,8 @@ class Sign(_Strict):
         """Expand a sign's `removed` key into the form, name and values of that row of the table of removed APIs."""
         if "removed" not in data:
             return data
-        row = removed_apis()[data["removed"]]
-        values = {"last_torch": row.last_torch, "port": row.port} | ({"api": row.api} if row.api else {})
+        row = old_code.rules()[data["removed"]]
+        values = {"last_torch": row.last, "port": row.port} | ({"api": row.api} if row.api else {})
         named = {"form": _FORMS[row.kind], "name": row.name} if row.kind else {}
         return {key: value for key, value in data.items() if key != "removed"} | named | {"values": values}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .layout import Layout
 from .messages import Message, Request
@@ -25,6 +25,8 @@ class Policy(Message):
     """Whether the project needs headers and libraries that apt installed."""
     plain: bool
     """Whether every speed-up and cache is off."""
+    old_code: dict[str, str] = field(default_factory=dict)
+    """The rules for old code that are on, and the note to record when each is used."""
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ def toolchain_for(
 ) -> Toolchain:
     """For a build or a shell. `build.env` overrides these `variables`."""
     code = combination.code
-    mend = [kind for kind, is_on in settings.mend if is_on]
+    mend = settings.mend.kinds
+    rules = settings.mend.rules(combination.versions)
     standards = {torch: release.cxx_min for torch, release in facts.releases().items() if release.cxx_min}
     policy = Policy(
         targets=in_order([*map(str, code.sass), *(f"compute_{arch.number}" for arch in code.ptx)]),
@@ -73,6 +74,7 @@ def toolchain_for(
         mend=mend,
         system_libraries=bool(settings.apt),
         plain=options.plain,
+        old_code={name: rule.mend for name, rule in rules.items()},
     )
     own = {
         "TORCH_CUDA_ARCH_LIST": code.torch_arch_list,

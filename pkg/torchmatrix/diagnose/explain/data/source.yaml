@@ -61,7 +61,7 @@ causes:
           - 'Use the `_sync` form with a mask. With CUDA 12 or older, `-arch=compute_61 -code=sm_XY` compiles it as it is.'
       - {match: ['Instruction \W(?:shfl|vote)\W without \W\.sync\W is not supported'], fix: *warp}
 
-  # `removed` names a row of compat/data/removed.yaml.
+  # `removed` names a row of compat/data/old_code/.
   removed-torch-api:
     fix:
       - '{place|The source} uses {api}, which torch removed; {last_torch} is the last torch that has it.'
