@@ -17,6 +17,13 @@ def _install_checks(session: nox.Session) -> None:
 
 
 @nox.session(default=False, reuse_venv=True)
+def unit(session: nox.Session) -> None:
+    """The tests that need no torch, compiler or container. Arguments go to pytest."""
+    _install_checks(session)
+    session.run("pytest", "tests/unit", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session(default=False, reuse_venv=True)
 def check(session: nox.Session) -> None:
     """Lint, types and this project's tests. Arguments go to pytest: --containers, --no-skips."""
     _install_checks(session)

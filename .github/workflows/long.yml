@@ -1,0 +1,25 @@
+name: long
+
+on:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  long:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 350
+    steps:
+      - name: Free disk for torch and the stand-in images
+        run: sudo rm -rf /usr/share/dotnet /usr/share/swift /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      # .ci/run wants a new Debian machine, and starts Docker itself. Its layers cannot lie on the container's overlay.
+      - run: >-
+          docker run --rm --privileged --init --volume /var/lib/docker --volume /var/lib/containers
+          --volume "$PWD:/checkout:ro" docker.io/library/debian:12
+          sh -c 'cp -r /checkout /project && /project/.ci/run long'
