@@ -12,6 +12,7 @@ from torch import Tensor
 import torchmatrix_ops as ops
 
 from . import peers
+from .requests import requests_ms
 
 Function = Callable[..., Tensor]
 
@@ -24,6 +25,7 @@ class Case:
     formula: Function  # the first peer, and in float64 the reference
     floor_bytes: int = 0
     floor_instructions: int = 0
+    floor_requests: Callable[[], dict[str, float]] = dict  # measured times, in ms, that add up to a floor
     more_peers: dict[str, Callable[[], Function]] = field(default_factory=dict)
 
     def peers(self) -> dict[str, Callable[[], Function]]:
@@ -95,6 +97,7 @@ def hash_grid(dtype: torch.dtype) -> Case:
         partial(ops.hash_grid, layout=layout),
         peers.HashGrid(layout),
         floor_bytes=2 * (size_of(points) + size_of(table) + 2**20 * 32 * table.element_size()),
+        floor_requests=partial(requests_ms, layout, len(points), table.element_size()),
     )
 
 
@@ -104,14 +107,14 @@ def mlp() -> Case:
         "fused_mlp, fp16 2^20 x 32-64-64-16",
         [x, weights],
         partial(ops.fused_mlp, output_dim=16),
-        peers.mlp,
+        peers.Mlp(16),
         floor_bytes=4 * size_of(x),  # the input twice and its gradient; the output and its gradient, at half the size
     )
 
 
 CASES: dict[str, Callable[[], Case]] = {
-    "adder_c16": partial(adder, 16, 32),
-    "adder_c64": partial(adder, 64, 8),
+    "adder_conv2d_c16": partial(adder, 16, 32),
+    "adder_conv2d_c64": partial(adder, 64, 8),
     "affine_sample_c3": partial(affine_sample, 64, 3, 224),
     "affine_sample_c64": partial(affine_sample, 32, 64, 128),
     "cross_entropy_bf16": partial(cross_entropy, torch.bfloat16, 8192, 32000),
@@ -119,5 +122,5 @@ CASES: dict[str, Callable[[], Case]] = {
     "taylor_softmax": taylor_softmax,
     "hash_grid_fp16": partial(hash_grid, torch.float16),
     "hash_grid_fp32": partial(hash_grid, torch.float32),
-    "mlp": mlp,
+    "fused_mlp": mlp,
 }

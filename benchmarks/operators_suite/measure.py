@@ -1,21 +1,19 @@
-"""Device time, peak memory and error of one implementation."""
+"""Device time, wall time, peak memory and error of one implementation."""
 
 from __future__ import annotations
 
 import re
-import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from .cases import Case, Function
+from .clocks import device_ms, wall_ms
 
 OURS = "torchmatrix_ops"
-SHORTEST_SPIN, LONGEST_SPIN = 3_000_000, 24_000_000  # cycles
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Ceilings:
 class Row:
     forward_ms: float
     total_ms: float
+    wall_ms: float  # with the backward
     spread: float  # between two rounds, as a share of total_ms
     peak_mib: float
     errors: list[float]  # of the output, then of each gradient
@@ -40,41 +39,18 @@ class Result:
     name: str
     title: str
     floor_ms: float
+    requests_ms: dict[str, float]  # the parts of a floor that was measured
     rows: dict[str, Row]
-    absent: dict[str, str]  # peers that could not run, and why
+    absent: dict[str, str]  # what could not run, and why
     kernels_ms: dict[str, float]  # where our time goes
-
-
-@cache
-def _ballast() -> Tensor:
-    return torch.ones(2**26, device="cuda")
-
-
-def median_ms(work: Callable[[], object], repeats: int = 25) -> float:
-    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    times: list[float] = []
-    spin = SHORTEST_SPIN
-    while len(times) < repeats:
-        _ballast().sum()  # displaces L2 and leaves nothing in it to write back
-        torch.cuda._sleep(spin)  # the host queues the work meanwhile, so its overhead is not timed
-        start.record()
-        work()
-        stop.record()
-        host_was_late = start.query()
-        torch.cuda.synchronize()
-        if host_was_late and spin < LONGEST_SPIN:
-            spin *= 2
-        else:  # work that waits for the GPU is always late, and pays for it
-            times.append(start.elapsed_time(stop))
-    return statistics.median(times)
 
 
 def measure_ceilings() -> Ceilings:
     source = torch.randn(2**28, device="cuda")
     target = torch.empty_like(source)
-    copy_ms = median_ms(lambda: target.copy_(source), 7)
+    copy_ms = device_ms(lambda: target.copy_(source), 7)
     cycles = 20_000_000
-    cycles_per_ms = cycles / median_ms(lambda: torch.cuda._sleep(cycles), 3)
+    cycles_per_ms = cycles / device_ms(lambda: torch.cuda._sleep(cycles), 3)
     gpu = torch.cuda.get_device_properties(0)
     lanes = 64 if (gpu.major, gpu.minor) in ((6, 0), (7, 0), (7, 5), (8, 0)) else 128
     return Ceilings(
@@ -115,14 +91,20 @@ def _measure(function: Function, case: Case, grad: Tensor, exact: Sequence[Tenso
     peak = torch.cuda.max_memory_allocated() - before
     with torch.no_grad():
         function(*inputs)
-        forward_ms = median_ms(lambda: function(*inputs))
-    first, second = (median_ms(lambda: step(function, inputs, grad)) for _ in range(2))
-    return Row(forward_ms, (first + second) / 2, 2 * abs(first - second) / (first + second), peak / 2**20, errors)
+        forward_ms = device_ms(lambda: function(*inputs))
+    first, second = (device_ms(lambda: step(function, inputs, grad)) for _ in range(2))
+    (wall,) = wall_ms([lambda: step(function, inputs, grad)], 15)
+    total = (first + second) / 2
+    return Row(forward_ms, total, wall, abs(first - second) / total, peak / 2**20, errors)
+
+
+def _grad_for(case: Case) -> Tensor:
+    output = case.ours(*case.inputs).detach()
+    return torch.randn_like(output) if output.dim() else torch.ones_like(output)
 
 
 def measure_case(name: str, case: Case, ceilings: Ceilings, *, with_peers: bool) -> Result:
-    output = case.ours(*case.inputs).detach()
-    grad = torch.randn_like(output) if output.dim() else torch.ones_like(output)
+    grad = _grad_for(case)
     wide = [tensor.detach().double().requires_grad_() if tensor.requires_grad else tensor for tensor in case.inputs]
     exact = step(case.formula, wide, grad)
     rows, absent = {OURS: _measure(case.ours, case, grad, exact)}, {}
@@ -131,5 +113,20 @@ def measure_case(name: str, case: Case, ceilings: Ceilings, *, with_peers: bool)
             rows[peer] = _measure(make(), case, grad, exact)
         except Exception as error:  # a peer that cannot run here must not cost the other rows
             absent[peer] = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-    floor_ms = max(case.floor_bytes / ceilings.bytes_per_ms, case.floor_instructions / ceilings.instructions_per_ms)
-    return Result(name, case.title, floor_ms, rows, absent, kernel_times(lambda: step(case.ours, case.inputs, grad)))
+    try:
+        requests = case.floor_requests()
+    except FileNotFoundError as error:
+        requests, absent["the requests alone"] = {}, str(error)
+    floor_ms = max(
+        case.floor_bytes / ceilings.bytes_per_ms,
+        case.floor_instructions / ceilings.instructions_per_ms,
+        sum(requests.values()),
+    )
+    return Result(name, case.title, floor_ms, requests, rows, absent, {})
+
+
+def with_profile(result: Result, make: Callable[[], Case]) -> Result:
+    torch.manual_seed(0)
+    case = make()
+    grad = _grad_for(case)
+    return replace(result, kernels_ms=kernel_times(lambda: step(case.ours, case.inputs, grad)))

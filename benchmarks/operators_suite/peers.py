@@ -7,6 +7,8 @@ import itertools
 import subprocess
 import sys
 import tempfile
+from functools import partial, reduce
+from operator import add, mul, xor
 from typing import Any
 
 import torch
@@ -47,6 +49,30 @@ def shifted_adder(x: Tensor, weight: Tensor) -> Tensor:
     return ShiftedAdder.apply(x, weight)
 
 
+class UnfoldedAdder(torch.autograd.Function):
+    """Any size and stride, from the unfolded input as AdderNet does, and with the filter gradient as a product."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, stride: int, padding: int) -> Tensor:
+        ctx.size, ctx.window = x.shape[2:], {"kernel_size": weight.shape[2], "stride": stride, "padding": padding}
+        windows = F.unfold(x, **ctx.window)
+        ctx.save_for_backward(windows, weight)
+        rows = (x.shape[2] + 2 * padding - weight.shape[2]) // stride + 1
+        return -(windows[:, None] - weight.flatten(1)[..., None]).abs_().sum(2).unflatten(2, (rows, -1))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        windows, weight = ctx.saved_tensors
+        grad, flat, grad_input, grad_weight = grad.flatten(2), weight.flatten(1), None, None
+        if ctx.needs_input_grad[0]:
+            shares = (flat[..., None] - windows[:, None]).clamp_(-1, 1).mul_(grad[:, :, None])
+            grad_input = F.fold(shares.sum(1), ctx.size, **ctx.window)
+        if ctx.needs_input_grad[1]:
+            raw = ((grad @ windows.mT).sum(0) - flat * grad.sum((0, 2))[:, None]).view(weight.shape)
+            grad_weight = raw * (0.2 * raw.numel() ** 0.5 / raw.norm().clamp(min=1e-12))
+        return grad_input, grad_weight, None, None
+
+
 def affine_sample(x: Tensor, theta: Tensor) -> Tensor:
     return F.grid_sample(x, F.affine_grid(theta, x.shape, align_corners=True), align_corners=True)
 
@@ -75,9 +101,12 @@ def liger_cross_entropy() -> Any:
     return lambda logits, target: LigerCrossEntropyFunction.apply(logits, target, None, -100, 0.0, 0.1)[0]
 
 
-def taylor_softmax(x: Tensor) -> Tensor:
-    series = 1 + x + x * x / 2
-    return series / series.sum(-1, keepdim=True)
+def taylor_softmax(x: Tensor, dim: int = -1, order: int = 2, log: bool = False) -> Tensor:
+    series = 1 + x / order
+    for k in range(order - 1, 0, -1):
+        series = 1 + series * (x / k if k > 1 else x)
+    output = series / series.sum(dim, keepdim=True)
+    return output.log() if log else output
 
 
 class HashGrid:
@@ -88,18 +117,49 @@ class HashGrid:
             torch.tensor(column, device="cuda")[:, None] for column in zip(*layout._levels, strict=True)
         )
         self.offsets = torch.tensor(layout.offsets[:-1], device="cuda")[:, None]
-        self.upper = torch.tensor(list(itertools.product([False, True], repeat=3)), device="cuda")
+        self.upper = torch.tensor(list(itertools.product([False, True], repeat=layout.input_dim)), device="cuda")
 
     def __call__(self, points: Tensor, table: Tensor) -> Tensor:
         place = ((points[:, None] + 1) / 2 * self.scales + 0.5)[:, :, None]  # [points, levels, 1, axes]
-        x, y, z = ((place.long() + self.upper) * self.multipliers).unbind(-1)
-        rows = self.offsets + (torch.where(self.hashed, x ^ y ^ z, x + y + z) & 0xFFFFFFFF) % self.sizes
-        a, b, c = torch.where(self.upper, place.frac(), 1 - place.frac()).unbind(-1)
+        terms = ((place.long() + self.upper) * self.multipliers).unbind(-1)
+        rows = (
+            self.offsets + (torch.where(self.hashed, reduce(xor, terms), reduce(add, terms)) & 0xFFFFFFFF) % self.sizes
+        )
+        weights = reduce(mul, torch.where(self.upper, place.frac(), 1 - place.frac()).unbind(-1))
         wide = table.to(torch.promote_types(table.dtype, torch.float32))
         values = wide.index_select(0, rows.flatten()).view(*rows.shape, -1)
-        return ((a * b * c)[..., None] * values).sum(2).flatten(1).to(table.dtype)
+        return (weights[..., None] * values).sum(2).flatten(1).to(table.dtype)
 
 
-def mlp(x: Tensor, weights: Tensor) -> Tensor:
-    first, second, last = weights.split([64 * 32, 64 * 64, 16 * 64])
-    return F.linear(F.linear(F.linear(x, first.view(64, 32)).relu(), second.view(64, 64)).relu(), last.view(16, 64))
+ACTIVATIONS = {
+    "none": lambda a: a,
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+    "squareplus": lambda a: (a + (a * a + 0.04).sqrt()) / 2,
+    "softplus": partial(F.softplus, beta=10),
+}
+
+
+class Mlp:
+    """A stack of linear layers. It takes the flat weights, or each layer's matrix as a model would hold them."""
+
+    def __init__(self, output_dim: int, hidden_dim: int = 64, num_layers: int = 2, activation: str = "relu") -> None:
+        self.outputs, self.width, self.hidden, self.activate = (
+            output_dim,
+            hidden_dim,
+            num_layers,
+            ACTIVATIONS[activation],
+        )
+
+    def matrices(self, inputs: int, weights: Tensor) -> list[Tensor]:
+        sizes = [self.width * inputs] + [self.width**2] * (self.hidden - 1)
+        *hidden, last = weights.split([*sizes, len(weights) - sum(sizes)])
+        return [*(part.view(self.width, -1) for part in hidden), last.view(-1, self.width)[: self.outputs]]
+
+    def layers(self, x: Tensor, *matrices: Tensor) -> Tensor:
+        for matrix in matrices[:-1]:
+            x = self.activate(F.linear(x, matrix))
+        return F.linear(x, matrices[-1])
+
+    def __call__(self, x: Tensor, weights: Tensor) -> Tensor:
+        return self.layers(x, *self.matrices(x.shape[-1], weights))

@@ -7,13 +7,14 @@ namespace tmops {
 namespace adder_binding {
 
 struct Arguments {
-  Tensor input, weight, bias, workspace;
+  Tensor input, weight, bias;
   AdderProblem problem;
 
-  Arguments(const Call& call, const Tensor& x, const Tensor& w, const Tensor& b, int64_t stride, int64_t padding)
+  Arguments(const Call& call, const Tensor& x, const Tensor& w, const OptionalTensor& b, int64_t stride,
+            int64_t padding)
       : input(call.shaped("input", x, {-1, -1, -1, -1}).contiguous()),
-        weight(call.shaped("weight", w, {-1, x.size(1), w.size(-1), -1}).contiguous()),
-        bias(call.dense("bias", b, {b.numel() ? w.size(0) : 0}, at::kFloat)) {
+        weight(call.shaped("weight", w, {-1, x.size(1), w.size(-1), -1}).contiguous()) {
+    if (b.has_value()) bias = call.shaped("bias", *b, {w.size(0)}).contiguous();
     call.bounded("the number of weights", w.numel(), 1, 1 << 26);
     problem.batch = x.size(0);
     problem.in = call.planes(x);
@@ -28,49 +29,40 @@ struct Arguments {
     }
     problem.input = call.array(input);
     problem.filters = call.array(weight);
-    workspace = new_floats(x, {adder_workspace_floats(call.gpu(), problem)});
+    problem.bias = b.has_value() ? call.array(bias) : AnyArray{};
   }
 
-  std::vector<int64_t> output_shape() const {
-    return {problem.batch, problem.out.channels, problem.out.height, problem.out.width};
-  }
+  Shape output_shape() const { return {problem.batch, problem.out.channels, problem.out.height, problem.out.width}; }
 };
 
-Tensor forward(const Tensor& input, const Tensor& weight, const Tensor& bias, int64_t stride, int64_t padding) {
+Tensor forward(const Tensor& input, const Tensor& weight, const OptionalTensor& bias, int64_t stride, int64_t padding) {
   const Call call("adder_conv2d", input);
   const Arguments arguments(call, input, weight, bias, stride, padding);
-  Tensor output = input.new_empty(arguments.output_shape());
-  adder_conv2d(call.gpu(), arguments.problem, floats(arguments.bias), floats(arguments.workspace), output.data_ptr());
+  Tensor output = call.empty(arguments.output_shape(), input.scalar_type());
+  adder_conv2d(call, arguments.problem, output.data_ptr());
   call.check_launches();
   return output;
 }
 
 std::tuple<Tensor, Tensor, Tensor> backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
-                                            const Tensor& bias, int64_t stride, int64_t padding, bool needs_input,
-                                            bool needs_weight, bool needs_bias) {
+                                            const OptionalTensor& bias, int64_t stride, int64_t padding,
+                                            bool needs_input, bool needs_weight, bool needs_bias) {
   const Call call("adder_conv2d_backward", input);
   const Arguments arguments(call, input, weight, bias, stride, padding);
   const Tensor g = call.dense("grad", grad, arguments.output_shape(), input.scalar_type());
-  Tensor grad_input = new_gradient(input, needs_input), grad_weight = new_gradient(weight, needs_weight);
-  Tensor grad_bias = new_gradient(bias, needs_bias);
-  float* workspace = floats(arguments.workspace);
-  if (needs_input) adder_input_gradient(call.gpu(), arguments.problem, g.data_ptr(), workspace, grad_input.data_ptr());
+  Tensor grad_input = call.empty_gradient(input, needs_input), grad_weight = call.empty_gradient(weight, needs_weight);
+  Tensor grad_bias = call.empty_gradient(bias.value_or(weight), needs_bias && bias.has_value());
+  if (needs_input) adder_input_gradient(call, arguments.problem, g.data_ptr(), grad_input.data_ptr());
   if (needs_weight || needs_bias) {
-    adder_filter_gradient(call.gpu(), arguments.problem, g.data_ptr(), workspace, call.array(grad_weight),
-                          floats(grad_bias));
+    adder_filter_gradient(call, arguments.problem, g.data_ptr(), call.array(grad_weight), call.array(grad_bias));
   }
   call.check_launches();
   return std::make_tuple(grad_input, grad_weight, grad_bias);
 }
 
-// The bias is fp32, and has no elements when there is none.
 void define_operators(torch::Library& library) {
-  const std::string arguments = "Tensor input, Tensor weight, Tensor bias, int stride, int padding";
-  define(library, "adder_conv2d(" + arguments + ") -> Tensor", TORCH_FN(forward));
-  define(library,
-         "adder_conv2d_backward(Tensor grad, " + arguments +
-             ", bool needs_input, bool needs_weight, bool needs_bias) -> (Tensor, Tensor, Tensor)",
-         TORCH_FN(backward));
+  const char* arguments = "Tensor input, Tensor weight, Tensor? bias, int stride, int padding";
+  define(library, {"adder_conv2d", arguments, 3, nullptr}, TORCH_FN(forward), TORCH_FN(backward));
 }
 
 }  // namespace adder_binding

@@ -110,23 +110,23 @@ __global__ void __launch_bounds__(kFilterWarps* kWarp, 3)
   }
 }
 
-// Adds the slabs into G and the bias gradient, and leaves each block's sum of G^2.
-__global__ void __launch_bounds__(kWarp* kSlabLanes)
-    adder_collect_kernel(AdderProblem problem, FilterGrid grid, const float* slabs, float* raw, float* squares,
-                         float* grad_bias) {
-  const int at = blockIdx.x * kWarp + threadIdx.x, per_filter = grid.weights / problem.out.channels;
-  const bool exists = at < grid.weights;
-  const Index stride = grid.weights + problem.out.channels;
-  const float products = sum_slabs(exists ? slabs + at : nullptr, stride, grid.slabs);
-  const float grads = sum_slabs(exists ? slabs + grid.weights + at / per_filter : nullptr, stride, grid.slabs);
+// Adds the slabs into G and the bias gradient, and leaves each warp's sum of G^2.
+__global__ void __launch_bounds__(kWarp* kMostSlabLanes)
+    adder_collect_kernel(AdderProblem problem, int weights, const float* slabs, int count, float* raw, float* squares,
+                         AnyArray grad_bias) {
+  const int at = blockIdx.x * blockDim.x + threadIdx.x, per_filter = weights / problem.out.channels;
+  const bool exists = at < weights;
+  const Index stride = weights + problem.out.channels;
+  const float products = sum_slabs(exists ? slabs + at : nullptr, stride, count);
+  const float grads = sum_slabs(exists ? slabs + weights + at / per_filter : nullptr, stride, count);
   if (threadIdx.y != 0) return;
   float value = 0.f;
   if (exists) {
     raw[at] = value = fmaf(-load(problem.filters, at), grads, products);
-    if (grad_bias && at % per_filter == 0) grad_bias[at / per_filter] = grads;
+    if (grad_bias.data && at % per_filter == 0) store(grad_bias, at / per_filter, grads);
   }
   const float total = warp_reduce(value * value, Sum());
-  if (threadIdx.x == 0) squares[blockIdx.x] = total;
+  if (exists && at % kWarp == 0) squares[at / kWarp] = total;
 }
 
 // AdderNet's adaptive learning rate: the gradient leaves with a root mean square of 1/5.

@@ -5,16 +5,12 @@
 
 namespace tmops {
 
-// Enough for any one of the calls below.
-Index adder_workspace_floats(const Gpu& gpu, const AdderProblem& problem);
+void adder_conv2d(const Gpu& gpu, const AdderProblem& problem, void* output);
 
-// Here and below, the bias and the arrays for gradients of parameters may be null.
-void adder_conv2d(const Gpu& gpu, const AdderProblem& problem, const float* bias, float* workspace, void* output);
+void adder_input_gradient(const Gpu& gpu, const AdderProblem& problem, const void* grad, void* grad_input);
 
-void adder_input_gradient(const Gpu& gpu, const AdderProblem& problem, const void* grad, float* workspace,
-                          void* grad_input);
-
-void adder_filter_gradient(const Gpu& gpu, const AdderProblem& problem, const void* grad, float* workspace,
-                           AnyArray grad_filters, float* grad_bias);
+// Either gradient may be null.
+void adder_filter_gradient(const Gpu& gpu, const AdderProblem& problem, const void* grad, AnyArray grad_filters,
+                           AnyArray grad_bias);
 
 }  // namespace tmops

@@ -11,7 +11,9 @@ struct AdderProblem {
   Index batch;
   Planes in, out;
   int size, stride, padding;
-  AnyArray input, filters;  // the output and its gradient have the input's type
+  AnyArray input;  // the output and its gradient have its type
+  AnyArray filters;
+  AnyArray bias;  // may be null
 };
 
 }  // namespace tmops

@@ -37,12 +37,14 @@ struct AdderOutput {
     return {1, 0, problem.stride, -problem.padding, 1};
   }
   static TM_DEVICE float prepare(float weight) { return weight; }
-  TM_DEVICE void set_input(int, int, float) {}
-
+  static TM_DEVICE float prepare_input(float) { return 0.f; }
   // Padding reads as zero, and still counts.
+  static TM_DEVICE float add_term(float sum, float x, float weight, float) { return sum - fabsf(x - weight); }
+
+  TM_DEVICE void set_input(int, int, float) {}
   TM_DEVICE void add(int pixel, float x, const Pack<float, kChannels>& weights) {
 #pragma unroll
-    for (int c = 0; c < kChannels; ++c) sums[pixel][c] -= fabsf(x - weights.at[c]);
+    for (int c = 0; c < kChannels; ++c) sums[pixel][c] = add_term(sums[pixel][c], x, weights.at[c], 0.f);
   }
   TM_DEVICE float result(int pixel, int c) const { return sums[pixel][c]; }
 };
@@ -59,16 +61,19 @@ struct AdderInputGradient {
     return {problem.stride, padded % problem.stride, 1, padded / problem.stride, -1};
   }
   static TM_DEVICE float prepare(float weight) { return fmaf(weight, 0.5f, 0.5f); }
-  TM_DEVICE void set_input(int pixel, int c, float x) { halves[pixel][c] = 0.5f * x; }
+  static TM_DEVICE float prepare_input(float x) { return 0.5f * x; }
+  static TM_DEVICE float add_term(float sum, float g, float weight, float half) {
+    return fmaf(g, __saturatef(weight - half), sum);
+  }
+  static TM_DEVICE float finish(float sum, float total_of_g) { return fmaf(2.f, sum, -total_of_g); }
 
+  TM_DEVICE void set_input(int pixel, int c, float x) { halves[pixel][c] = prepare_input(x); }
   TM_DEVICE void add(int pixel, float g, const Pack<float, kChannels>& weights) {
     totals[pixel] += g;
 #pragma unroll
-    for (int c = 0; c < kChannels; ++c) {
-      sums[pixel][c] = fmaf(g, __saturatef(weights.at[c] - halves[pixel][c]), sums[pixel][c]);
-    }
+    for (int c = 0; c < kChannels; ++c) sums[pixel][c] = add_term(sums[pixel][c], g, weights.at[c], halves[pixel][c]);
   }
-  TM_DEVICE float result(int pixel, int c) const { return fmaf(2.f, sums[pixel][c], -totals[pixel]); }
+  TM_DEVICE float result(int pixel, int c) const { return finish(sums[pixel][c], totals[pixel]); }
 };
 
 // Rewrites the filters as fp32 [tile][tap][source channel][target channel in the tile], the order a sweep reads.
@@ -89,7 +94,7 @@ __global__ void pack_filters_kernel(AdderProblem problem, unsigned count, float*
 template <class Term, class T>
 __global__ void __launch_bounds__(kSweepWarps* kWarp, 4)
     adder_sweep_kernel(AdderProblem problem, SweepGrid grid, const T* __restrict__ source,
-                       const float* __restrict__ packed, const float* __restrict__ bias, T* __restrict__ target) {
+                       const float* __restrict__ packed, T* __restrict__ target) {
   constexpr int kPixels = Term::kPixels, kChannels = Term::kChannels;
   const Planes from = Term::kBackward ? problem.out : problem.in, to = Term::kBackward ? problem.in : problem.out;
   const int from_plane = from.height * from.width, to_plane = to.height * to.width;
@@ -186,9 +191,11 @@ __global__ void __launch_bounds__(kSweepWarps* kWarp, 4)
     for (int i = 0; i < kPixels * kChannels; ++i) totals[i] += results[threadIdx.y + other - 1][i][threadIdx.x];
   }
   float offsets[kChannels] = {};
-  if (!Term::kBackward && bias) {
+  if (!Term::kBackward && problem.bias.data) {
+    with_pointer(problem.bias, [&](auto* bias) {
 #pragma unroll
-    for (int c = 0; c < kChannels; ++c) offsets[c] = bias[first_channel + min(c, channels - 1)];
+      for (int c = 0; c < kChannels; ++c) offsets[c] = widen(bias[first_channel + min(c, channels - 1)]);
+    });
   }
 #pragma unroll
   for (int p = 0; p < kPixels; ++p) {

@@ -1,43 +1,36 @@
-// The torch side of every operator. Only the light headers: torch/extension.h would cost 29 s a file and need Python.
+// The torch side of every operator.
 //
 // The Python package explains bad arguments in the caller's terms. The checks in bindings guard memory for whoever
 // calls torch.ops or the C++ dispatcher directly.
 #pragma once
 
-#include <ATen/Context.h>
-#include <ATen/core/Tensor.h>
-#include <c10/cuda/CUDAGuard.h>
-#include <c10/cuda/CUDAStream.h>
-#include <torch/library.h>
-#include <torch/version.h>
-
-#include <string>
 #include <tuple>
 #include <vector>
 
+#include "autograd.h"
 #include "gpu.h"
-
-// A size in a schema. torch.compile can leave a SymInt dynamic; older releases do not know the word.
-#if TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 204
-#define TM_SIZE "SymInt"
-#else
-#define TM_SIZE "int"
-#endif
 
 namespace tmops {
 
-using at::Tensor;
+using Shape = c10::SmallVector<int64_t, 6>;
 
 // One call of an operator: runs on the first tensor's device and that device's current stream.
-class Call {
+class Call final : public Gpu {
  public:
   Call(const char* name, const Tensor& first) : name_(name), device_(cuda_device(name, first)), guard_(device_) {
-    gpu_.stream = c10::cuda::getCurrentCUDAStream(device_.index()).stream();
-    gpu_.index = device_.index();
-    gpu_.multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
+    stream = c10::cuda::getCurrentCUDAStream(device_.index()).stream();
+    index = device_.index();
+    multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
   }
 
-  const Gpu& gpu() const { return gpu_; }
+  at::TensorOptions options(at::ScalarType type) const { return at::TensorOptions(type).device(device_); }
+
+  Tensor empty(at::IntArrayRef shape, at::ScalarType type) const { return at::empty(shape, options(type)); }
+
+  // A gradient that is not needed is returned with no elements, so that its array is null.
+  Tensor empty_gradient(const Tensor& of, bool needed) const {
+    return needed ? empty(of.sizes(), of.scalar_type()) : empty({0}, of.scalar_type());
+  }
 
   template <class... Words>
   void require(bool condition, const Words&... words) const {
@@ -53,10 +46,20 @@ class Call {
     return tensor;
   }
 
-  // The same, with the type checked too, made contiguous.
-  Tensor dense(const char* what, const Tensor& tensor, at::IntArrayRef shape, at::ScalarType type) const {
+  const Tensor& typed(const char* what, const Tensor& tensor, at::ScalarType type) const {
     require(tensor.scalar_type() == type, what, " must be ", type, ", not ", tensor.scalar_type());
-    return shaped(what, tensor, shape).contiguous();
+    return tensor;
+  }
+
+  // Both checks, and then made contiguous.
+  Tensor dense(const char* what, const Tensor& tensor, at::IntArrayRef shape, at::ScalarType type) const {
+    return shaped(what, typed(what, tensor, type), shape).contiguous();
+  }
+
+  // The number of vectors in a tensor [..., length].
+  int64_t vectors(const char* what, const Tensor& tensor) const {
+    require(tensor.dim() > 0 && tensor.size(-1) > 0, what, " must have a last axis that is not empty");
+    return tensor.numel() / tensor.size(-1);
   }
 
   int bounded(const char* what, int64_t value, int low, int high) const {
@@ -72,7 +75,7 @@ class Call {
     return {tensor.numel() ? tensor.data_ptr() : nullptr, dtype};
   }
 
-  // A contiguous [N, C, H, W] tensor. Kernels index within one plane in 32 bits, and place its pixels in fp32.
+  // An [N, C, H, W] tensor. Kernels index within one plane in 32 bits, and place its pixels in fp32.
   Planes planes(const Tensor& tensor) const { return planes(tensor.size(1), tensor.size(2), tensor.size(3)); }
 
   Planes planes(int64_t channels, int64_t height, int64_t width) const {
@@ -82,10 +85,8 @@ class Call {
     return result;
   }
 
-  // Lines along the middle axis of a three-dimensional tensor.
-  Lines lines(const Tensor& tensor) const {
-    return {tensor.size(0) * tensor.size(2), tensor.size(2), bounded("the axis's length", tensor.size(1), 0, 1 << 30)};
-  }
+  // The allocator hands memory on in the stream's order, so kernels that are already launched keep theirs.
+  void release_scratch() const { scratch_.clear(); }
 
   void check_launches() const {
     const cudaError_t error = cudaGetLastError();
@@ -103,6 +104,11 @@ class Call {
     return tensor.device();
   }
 
+  void* allocate(Index bytes) const override {
+    scratch_.push_back(empty({bytes}, at::kByte));
+    return scratch_.back().data_ptr();
+  }
+
   int attribute(cudaDeviceAttr which) const {
     int value = 0;
     cudaDeviceGetAttribute(&value, which, device_.index());
@@ -112,30 +118,20 @@ class Call {
   const char* name_;
   c10::Device device_;
   c10::cuda::CUDAGuard guard_;
-  Gpu gpu_;
+  mutable c10::SmallVector<Tensor, 4> scratch_;
 };
 
-inline Tensor new_floats(const Tensor& beside, at::IntArrayRef shape) {
-  return beside.new_empty(shape, beside.options().dtype(at::kFloat));
+inline Shape with_last_size(const Tensor& tensor, int64_t size) {
+  Shape shape(tensor.sizes().begin(), tensor.sizes().end());
+  shape.back() = size;
+  return shape;
 }
 
 inline float* floats(const Tensor& tensor) { return tensor.numel() ? tensor.data_ptr<float>() : nullptr; }
 
-// A gradient that is not needed is returned with no elements, so that its array is null.
-inline Tensor new_gradient(const Tensor& of, bool needed) {
-  return needed ? of.new_empty(of.sizes()) : of.new_empty({0});
-}
-
 // For kernels that move 16 bytes at a time: copies a view that starts in the middle of such a unit.
 inline Tensor aligned(const Tensor& tensor) {
   return reinterpret_cast<std::uintptr_t>(tensor.data_ptr()) % 16 == 0 ? tensor : tensor.clone();
-}
-
-// Declares an operator whose only kernel is for CUDA.
-template <class Function>
-void define(torch::Library& library, const std::string& schema, Function function) {
-  library.def(schema.c_str());
-  library.impl(schema.substr(0, schema.find('(')).c_str(), torch::dispatch(c10::DispatchKey::CUDA, function));
 }
 
 }  // namespace tmops

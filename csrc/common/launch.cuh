@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "gpu.h"
+#include "reduce.cuh"
 
 namespace tmops {
 
@@ -14,6 +16,7 @@ struct LaunchShape {
   Index blocks;
   dim3 threads;
   int shared_bytes = 0;
+  unsigned rows = 1;  // of blocks, along blockIdx.y
 };
 
 template <class... Parameters, class... Arguments>
@@ -21,15 +24,18 @@ void launch(const Gpu& gpu, void (*kernel)(Parameters...), const LaunchShape& sh
   if (shape.blocks == 0) return;
   // Too many blocks must fail as an invalid configuration, not wrap around to a valid one.
   const auto blocks = static_cast<unsigned>(std::min<Index>(shape.blocks, UINT32_MAX));
-  kernel<<<blocks, shape.threads, shape.shared_bytes, gpu.stream>>>(arguments...);
+  kernel<<<dim3(blocks, shape.rows), shape.threads, shape.shared_bytes, gpu.stream>>>(arguments...);
 }
 
 // The architecture that the code this GPU runs was compiled for, as 86 for sm_86. Under PTX it is older than the GPU.
+// Every kernel gives the same answer, and asking costs as much as a launch, so a thread remembers it.
 template <class... Parameters>
-int compiled_architecture(void (*kernel)(Parameters...)) {
+int compiled_architecture(const Gpu& gpu, void (*kernel)(Parameters...)) {
+  static thread_local int asked_of = -1, architecture = 0;
+  if (asked_of == gpu.index) return architecture;
   cudaFuncAttributes attributes = {};
-  cudaFuncGetAttributes(&attributes, kernel);
-  return attributes.ptxVersion;
+  asked_of = cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess ? gpu.index : -1;
+  return architecture = attributes.ptxVersion;
 }
 
 // Calls `body` with a value of the element type that `dtype` names.
@@ -53,6 +59,12 @@ inline int power_of_two(Index value, int low, int high) {
   int power = low;
   while (power < value && power < high) power *= 2;
   return power;
+}
+
+// For kernels built on sum_slabs: a column of threads for each of `count` sums, with a few slabs for each thread.
+inline LaunchShape slab_shape(Index count, Index slabs) {
+  const int lanes = power_of_two(slabs / 8, 1, kMostSlabLanes), columns = std::max(256 / lanes, kWarp);
+  return {ceil_div(count, columns), dim3(columns, lanes)};
 }
 
 }  // namespace tmops

@@ -14,16 +14,17 @@ constexpr int kColumnDepth = 8;  // and along a column
 // 16-byte boundary has those edges done singly, so a vocabulary of 50257 is as fast as a round one.
 // Columns: threadIdx.x runs across neighbouring lines, which is what coalesces, and threadIdx.y along them.
 //
-// Callbacks get (index along the line, element of `first`, element of `second`).
+// A block takes segment blockIdx.y of its lines. Callbacks get (index in the segment, element of `first`, element of
+// `second`).
 template <class T, bool Rows, int Inputs = 1>
 class LineWalker {
  public:
-  TM_DEVICE LineWalker(const Lines& lines, Index block, const T* first, const T* second = nullptr)
+  TM_DEVICE LineWalker(const Lines& lines, Index block, int segment, const T* first, const T* second = nullptr)
       : line_(Rows ? block * blockDim.y + threadIdx.y : block * blockDim.x + threadIdx.x),
         stride_(Rows ? 1 : lines.inner),
-        length_(line_ < lines.count ? lines.length : 0) {
+        length_(line_ < lines.count ? min(segment, lines.length - static_cast<int>(blockIdx.y) * segment) : 0) {
     const Index outer = Rows ? line_ : line_ / lines.inner;
-    start_ = outer * lines.length * stride_ + (line_ - outer * stride_);
+    start_ = (outer * lines.length + blockIdx.y * segment) * stride_ + (line_ - outer * stride_);
     inputs_[0] = first + start_;
     if (Inputs == 2) inputs_[Inputs - 1] = second + start_;
     // Outputs are fresh allocations, so edges line up with an input's exactly when that is aligned too.
@@ -76,6 +77,13 @@ class LineWalker {
       });
     }
     each_edge([&](int index, float first, float second) { output[index] = narrow<T>(compute(index, first, second)); });
+  }
+
+  // Divides the numbers below `count` among the threads that share a line.
+  template <class Visit>
+  TM_DEVICE void share(int count, Visit visit) const {
+#pragma unroll 1
+    for (int i = lane(); exists() && i < count; i += lanes()) visit(i);
   }
 
   // Combines a value across the threads that share a line. Every thread of the block must call it.

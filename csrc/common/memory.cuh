@@ -22,12 +22,16 @@ TM_DEVICE void store_pack(T* to, const Pack<T, N>& pack) {
 }
 
 template <int N, class T>
-TM_DEVICE Pack<float, N> load_floats(const T* from) {
-  const Pack<T, N> stored = load_pack<N>(from);
+TM_DEVICE Pack<float, N> widen(const Pack<T, N>& stored) {
   Pack<float, N> values;
 #pragma unroll
   for (int i = 0; i < N; ++i) values.at[i] = widen(stored.at[i]);
   return values;
+}
+
+template <int N, class T>
+TM_DEVICE Pack<float, N> load_floats(const T* from) {
+  return widen(load_pack<N>(from));
 }
 
 template <int N, class T>

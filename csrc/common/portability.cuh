@@ -111,6 +111,19 @@ TM_DEVICE void finish_copies() {
 #endif
 }
 
+// Ends a group of copies, so that the next call can leave it in flight.
+TM_DEVICE void group_copies() {
+#if TM_ARCH >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+TM_DEVICE void finish_copies_but_last_group() {
+#if TM_ARCH >= 800
+  asm volatile("cp.async.wait_group 1;" ::: "memory");
+#endif
+}
+
 // max(x, 0) that keeps NaN, so that an overflow still shows in the loss.
 TM_DEVICE float rectified(float x) { return x < 0.f ? 0.f : x; }
 

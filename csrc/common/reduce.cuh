@@ -8,6 +8,8 @@ namespace tmops {
 constexpr int kWarp = 32;
 constexpr unsigned kWholeWarp = 0xffffffff;
 
+TM_DEVICE int thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+
 struct Sum {
   TM_DEVICE float operator()(float a, float b) const { return a + b; }
 };
@@ -29,7 +31,7 @@ TM_DEVICE float warp_reduce(float value, Op op, int lanes = kWarp) {
 template <class Op>
 TM_DEVICE float block_reduce(float value, Op op) {
   __shared__ float of_warp[kWarp];
-  const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+  const int thread = thread_in_block();
   const int warps = blockDim.x * blockDim.y / kWarp;
   value = warp_reduce(value, op);
   __syncthreads();  // an earlier call may still be reading
@@ -52,23 +54,22 @@ TM_DEVICE float warp_sums(const float (&values)[8], int lane) {
   return total + __shfl_xor_sync(kWholeWarp, total, 16);
 }
 
-// Adds partial results that blocks of an earlier kernel left `stride` apart. In a block of kWarp by kSlabLanes threads,
-// each column sums from its own `first`, which may be null.
-constexpr int kSlabLanes = 8;
+// Adds partial results that blocks of an earlier kernel left `stride` apart. Each column of the block sums from its own
+// `first`, which may be null, and its first thread gets the result.
+constexpr int kMostSlabLanes = 32;
 
 TM_DEVICE float sum_slabs(const float* first, Index stride, Index slabs) {
-  __shared__ float of_lane[kSlabLanes][kWarp];
+  __shared__ float of_thread[kMostSlabLanes * kWarp];
   float total = 0.f;
   if (first) {
 #pragma unroll 4
-    for (Index slab = threadIdx.y; slab < slabs; slab += kSlabLanes) total += first[slab * stride];
+    for (Index slab = threadIdx.y; slab < slabs; slab += blockDim.y) total += first[slab * stride];
   }
   __syncthreads();  // an earlier call may still be reading
-  of_lane[threadIdx.y][threadIdx.x] = total;
+  of_thread[thread_in_block()] = total;
   __syncthreads();
-  total = 0.f;
-#pragma unroll
-  for (int lane = 0; lane < kSlabLanes; ++lane) total += of_lane[lane][threadIdx.x];
+#pragma unroll 4
+  for (int lane = 1; threadIdx.y == 0 && lane < blockDim.y; ++lane) total += of_thread[lane * blockDim.x + threadIdx.x];
   return total;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../common/call.h"
+#include "../common/line_layout.h"
 #include "launch.h"
 
 namespace tmops {
@@ -8,15 +8,18 @@ namespace cross_entropy_binding {
 
 // The arguments that both directions share, checked and kept alive.
 struct Arguments {
+  LineLayout layout;
   Tensor logits, labels;
   LossProblem problem;
 
-  Arguments(const Call& call, const Tensor& input, const Tensor& target, int64_t ignore_index, int64_t reduction,
-            int64_t taylor_order, double confidence, double smoothing)
-      : logits(call.shaped("input", input, {-1, -1, -1}).contiguous()),
-        labels(call.dense("target", target, {input.size(0), input.size(2)}, at::kLong)) {
-    call.require(input.size(1) > 0, "input has no classes");
-    problem.lines = call.lines(logits);
+  Arguments(const Call& call, const Tensor& input, const Tensor& target, bool innermost, int64_t ignore_index,
+            int64_t reduction, int64_t taylor_order, double confidence, double smoothing)
+      : layout(call, input, input.dim() > 1, innermost), logits(layout.arranged("input", input)) {
+    Shape positions(input.sizes().begin(), input.sizes().end());
+    positions.erase(positions.begin() + (input.dim() > 1));
+    labels = call.dense("target", target, positions, at::kLong);
+    problem.lines = layout.lines;
+    call.require(problem.lines.length > 0, "input has no classes");
     problem.logits = call.array(logits);
     problem.labels = static_cast<const Index*>(labels.data_ptr());
     problem.ignore_index = ignore_index;
@@ -29,51 +32,48 @@ struct Arguments {
   at::IntArrayRef loss_shape() const {
     return problem.reduction == Reduction::kNone ? labels.sizes() : at::IntArrayRef();
   }
+
+  // One tensor holds the normalisers and then the count, to save an allocation.
+  int64_t saved_floats() const { return 2 * problem.lines.count + (problem.reduction != Reduction::kNone); }
+
+  void use_saved(const Tensor& saved) {
+    problem.normalisers = floats(saved);
+    problem.counted = problem.normalisers + 2 * problem.lines.count;
+  }
 };
 
-std::tuple<Tensor, Tensor, Tensor> forward(const Tensor& input, const Tensor& target, int64_t ignore_index,
-                                           int64_t reduction, int64_t taylor_order, double confidence,
-                                           double smoothing) {
+std::tuple<Tensor, Tensor> forward(const Tensor& input, const Tensor& target, bool innermost, int64_t ignore_index,
+                                   int64_t reduction, int64_t taylor_order, double confidence, double smoothing,
+                                   at::ScalarType dtype) {
   const Call call("cross_entropy", input);
-  Arguments arguments(call, input, target, ignore_index, reduction, taylor_order, confidence, smoothing);
-  LossProblem& problem = arguments.problem;
-  Tensor loss = new_floats(input, arguments.loss_shape());
-  Tensor normalisers = new_floats(input, {problem.lines.count, 2});
-  Tensor counted = new_floats(input, {problem.reduction == Reduction::kNone ? 0 : 1});
-  Tensor workspace = new_floats(input, {cross_entropy_workspace_floats(call.gpu(), problem)});
-  problem.normalisers = floats(normalisers);
-  problem.counted = floats(counted);
-  cross_entropy(call.gpu(), problem, floats(workspace), floats(loss));
+  Arguments arguments(call, input, target, innermost, ignore_index, reduction, taylor_order, confidence, smoothing);
+  Tensor loss = call.empty(arguments.loss_shape(), dtype), saved = call.empty({arguments.saved_floats()}, at::kFloat);
+  arguments.use_saved(saved);
+  cross_entropy(call, arguments.problem, call.array(loss));
   call.check_launches();
-  return std::make_tuple(loss, normalisers, counted);
+  return std::make_tuple(loss, saved);
 }
 
-Tensor backward(const Tensor& grad, const Tensor& input, const Tensor& target, int64_t ignore_index, int64_t reduction,
-                int64_t taylor_order, double confidence, double smoothing, const Tensor& normalisers,
-                const Tensor& counted) {
+Tensor backward(const Tensor& grad, const Tensor& input, const Tensor& target, bool innermost, int64_t ignore_index,
+                int64_t reduction, int64_t taylor_order, double confidence, double smoothing, at::ScalarType dtype,
+                const Tensor& normalisers) {
   const Call call("cross_entropy_backward", input);
-  Arguments arguments(call, input, target, ignore_index, reduction, taylor_order, confidence, smoothing);
-  LossProblem& problem = arguments.problem;
-  const Tensor g = call.dense("grad", grad, arguments.loss_shape(), at::kFloat);
-  const Tensor saved = aligned(call.dense("normalisers", normalisers, {problem.lines.count, 2}, at::kFloat));
-  const Tensor count = call.dense("counted", counted, {problem.reduction == Reduction::kNone ? 0 : 1}, at::kFloat);
-  problem.normalisers = floats(saved);
-  problem.counted = floats(count);
-  Tensor grad_input = input.new_empty(input.sizes());
-  cross_entropy_backward(call.gpu(), problem, floats(g), grad_input.data_ptr());
+  Arguments arguments(call, input, target, innermost, ignore_index, reduction, taylor_order, confidence, smoothing);
+  const Tensor g = call.dense("grad", grad, arguments.loss_shape(), dtype);
+  const Tensor saved = aligned(call.dense("normalisers", normalisers, {arguments.saved_floats()}, at::kFloat));
+  arguments.use_saved(saved);
+  Tensor grad_input = arguments.layout.empty();
+  cross_entropy_backward(call, arguments.problem, call.array(g), grad_input.data_ptr());
   call.check_launches();
   return grad_input;
 }
 
-// The input is [outer, classes, inner] and the target [outer, inner]. Reductions are numbered as in at::Reduction.
+// The input is [C] or [N, C, ...]. Reductions are numbered as in at::Reduction, and `dtype` is the loss's.
 void define_operators(torch::Library& library) {
-  const std::string arguments =
-      "Tensor input, Tensor target, int ignore_index, int reduction, int taylor_order, float confidence, "
-      "float smoothing";
-  define(library, "cross_entropy(" + arguments + ") -> (Tensor, Tensor, Tensor)", TORCH_FN(forward));
-  define(library,
-         "cross_entropy_backward(Tensor grad, " + arguments + ", Tensor normalisers, Tensor counted) -> Tensor",
-         TORCH_FN(backward));
+  const char* arguments =
+      "Tensor input, Tensor target, bool innermost, int ignore_index, int reduction, int taylor_order, "
+      "float confidence, float smoothing, ScalarType dtype";
+  define(library, {"cross_entropy", arguments, 1, "normalisers"}, TORCH_FN(forward), TORCH_FN(backward));
 }
 
 }  // namespace cross_entropy_binding

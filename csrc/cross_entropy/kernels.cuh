@@ -87,10 +87,11 @@ struct TaylorLoss {
   }
 };
 
-// `output` takes each line's loss, or with a reduction each block's (loss, lines counted).
+// `output` takes each line's loss. With a reduction, `partials` takes each block's (loss, lines counted).
 template <class Loss, class T, bool Rows>
-__global__ void __launch_bounds__(kMaxLineThreads) loss_kernel(LossProblem problem, float* output) {
-  LineWalker<T, Rows> walker(problem.lines, blockIdx.x, static_cast<const T*>(problem.logits.data));
+__global__ void __launch_bounds__(kMaxLineThreads) loss_kernel(LossProblem problem, AnyArray output, float* partials) {
+  LineWalker<T, Rows> walker(problem.lines, blockIdx.x, problem.lines.length,
+                             static_cast<const T*>(problem.logits.data));
   const Label label(problem, walker);
   Normaliser normaliser;
   float loss = Loss::loss(problem, walker, label, normaliser);
@@ -98,16 +99,16 @@ __global__ void __launch_bounds__(kMaxLineThreads) loss_kernel(LossProblem probl
   if (!counts) loss = 0.f;
   if (walker.leads()) store_pack(problem.normalisers + 2 * walker.line(), normaliser);
   if (problem.reduction == Reduction::kNone) {
-    if (walker.leads()) output[walker.line()] = loss;
+    if (walker.leads()) store(output, walker.line(), loss);
     return;
   }
   const Pack<float, 2> partial = {{block_reduce(loss, Sum()), static_cast<float>(__syncthreads_count(counts))}};
-  if (threadIdx.x == 0 && threadIdx.y == 0) store_pack(output + 2 * static_cast<Index>(blockIdx.x), partial);
+  if (threadIdx.x == 0 && threadIdx.y == 0) store_pack(partials + 2 * static_cast<Index>(blockIdx.x), partial);
 }
 
 // One block adds the partial results in a fixed order, so the loss is the same on every run.
 __global__ void __launch_bounds__(1024)
-    finish_loss_kernel(const float* partials, Index count, Reduction reduction, float* loss, float* counted) {
+    finish_loss_kernel(const float* partials, Index count, Reduction reduction, AnyArray loss, float* counted) {
   double total = 0, lines = 0;
 #pragma unroll 4
   for (Index i = threadIdx.x; i < count; i += blockDim.x) {
@@ -117,20 +118,21 @@ __global__ void __launch_bounds__(1024)
   }
   const float all_total = block_reduce(total, Sum()), all_lines = block_reduce(lines, Sum());
   if (threadIdx.x != 0) return;
-  *loss = reduction == Reduction::kMean ? all_total / all_lines : all_total;
+  store(loss, 0, reduction == Reduction::kMean ? all_total / all_lines : all_total);
   *counted = all_lines;
 }
 
 template <class Loss, class T, bool Rows>
 __global__ void __launch_bounds__(kMaxLineThreads)
-    loss_backward_kernel(LossProblem problem, const float* grad, T* __restrict__ grad_logits) {
+    loss_backward_kernel(LossProblem problem, AnyArray grad, T* __restrict__ grad_logits) {
   // Last lines first: the forward has only just read them, so they are still in L2.
-  LineWalker<T, Rows> walker(problem.lines, gridDim.x - 1 - blockIdx.x, static_cast<const T*>(problem.logits.data));
+  LineWalker<T, Rows> walker(problem.lines, gridDim.x - 1 - blockIdx.x, problem.lines.length,
+                             static_cast<const T*>(problem.logits.data));
   if (!walker.exists()) return;
   if (!Rows) walker.hold_last();  // columns read whatever their label, so they need not wait for it
   const Label label(problem, walker);
   if (Rows) walker.hold_last();
-  float scale = grad[problem.reduction == Reduction::kNone ? walker.line() : 0];
+  float scale = load(grad, problem.reduction == Reduction::kNone ? walker.line() : 0);
   if (problem.reduction == Reduction::kMean) scale *= fast_reciprocal(*problem.counted);
   Loss::gradient(problem, walker, label, load_pack<2>(problem.normalisers + 2 * walker.line()),
                  label.valid ? scale : not_a_number(), grad_logits);

@@ -15,26 +15,23 @@ LaunchShape forward_shape(const Gpu& gpu, const Lines& lines) {
 
 }  // namespace
 
-Index cross_entropy_workspace_floats(const Gpu& gpu, const LossProblem& problem) {
-  return problem.reduction == Reduction::kNone ? 0 : 2 * forward_shape(gpu, problem.lines).blocks;
-}
-
-void cross_entropy(const Gpu& gpu, const LossProblem& problem, float* workspace, float* loss) {
+void cross_entropy(const Gpu& gpu, const LossProblem& problem, AnyArray loss) {
   const LaunchShape shape = forward_shape(gpu, problem.lines);
   const bool reduces = problem.reduction != Reduction::kNone;
+  float* partials = gpu.scratch<float>(reduces ? 2 * shape.blocks : 0);
   with_line_layout(problem.logits.dtype, problem.lines, [&](auto element, auto rows) {
     using T = decltype(element);
     constexpr bool kRows = decltype(rows)::value;
     auto kernel = loss_kernel<ExponentialLoss, T, kRows>;
     if (problem.taylor_order) kernel = loss_kernel<TaylorLoss, T, kRows>;
-    launch(gpu, kernel, shape, problem, reduces ? workspace : loss);
+    launch(gpu, kernel, shape, problem, loss, partials);
   });
   if (reduces) {
-    launch(gpu, finish_loss_kernel, {1, 1024}, workspace, shape.blocks, problem.reduction, loss, problem.counted);
+    launch(gpu, finish_loss_kernel, {1, 1024}, partials, shape.blocks, problem.reduction, loss, problem.counted);
   }
 }
 
-void cross_entropy_backward(const Gpu& gpu, const LossProblem& problem, const float* grad, void* grad_logits) {
+void cross_entropy_backward(const Gpu& gpu, const LossProblem& problem, AnyArray grad, void* grad_logits) {
   with_line_layout(problem.logits.dtype, problem.lines, [&](auto element, auto rows) {
     using T = decltype(element);
     constexpr bool kRows = decltype(rows)::value;

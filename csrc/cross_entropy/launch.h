@@ -5,10 +5,8 @@
 
 namespace tmops {
 
-Index cross_entropy_workspace_floats(const Gpu& gpu, const LossProblem& problem);
+void cross_entropy(const Gpu& gpu, const LossProblem& problem, AnyArray loss);
 
-void cross_entropy(const Gpu& gpu, const LossProblem& problem, float* workspace, float* loss);
-
-void cross_entropy_backward(const Gpu& gpu, const LossProblem& problem, const float* grad, void* grad_logits);
+void cross_entropy_backward(const Gpu& gpu, const LossProblem& problem, AnyArray grad, void* grad_logits);
 
 }  // namespace tmops

@@ -12,12 +12,12 @@ struct Arguments {
 
   Arguments(const Call& call, const Tensor& given, const Tensor& entries, at::ArrayRef<double> scales,
             at::IntArrayRef levels, double bound, double shift, bool smooth)
-      : points(call.dense("points", given, {-1, -1}, at::kFloat)),
+      : points(call.typed("points", given, at::kFloat).contiguous()),
         table(aligned(call.shaped("table", entries, {-1, -1}).contiguous())) {
-    problem.count = points.size(0);
+    problem.count = call.vectors("points", points);
     problem.points = floats(points);
     problem.table = call.array(table);
-    problem.dims = call.bounded("the number of dimensions", points.size(1), 1, kMaxGridDims);
+    problem.dims = call.bounded("the number of dimensions", points.size(-1), 1, kMaxGridDims);
     problem.features = call.bounded("the number of features", table.size(1), 1, 1 << 16);
     problem.level_count = call.bounded("the number of levels", scales.size(), 1, kMaxGridLevels);
     problem.bound = bound;
@@ -41,15 +41,15 @@ struct Arguments {
     call.shaped("table", table, {rows, -1});
   }
 
-  std::vector<int64_t> output_shape() const { return {problem.count, problem.level_count * problem.features}; }
+  Shape output_shape() const { return with_last_size(points, problem.level_count * problem.features); }
 };
 
 Tensor forward(const Tensor& points, const Tensor& table, at::ArrayRef<double> scales, at::IntArrayRef levels,
                double bound, double shift, bool smooth, at::ScalarType dtype) {
   const Call call("hash_grid", points);
   const Arguments arguments(call, points, table, scales, levels, bound, shift, smooth);
-  Tensor output = table.new_empty(arguments.output_shape(), table.options().dtype(dtype));
-  hash_grid(call.gpu(), arguments.problem, call.array(output));
+  Tensor output = call.empty(arguments.output_shape(), dtype);
+  hash_grid(call, arguments.problem, call.array(output));
   call.check_launches();
   return output;
 }
@@ -60,12 +60,11 @@ std::tuple<Tensor, Tensor> backward(const Tensor& grad, const Tensor& points, co
   const Call call("hash_grid_backward", points);
   const Arguments arguments(call, points, table, scales, levels, bound, shift, smooth);
   const Tensor g = aligned(call.dense("grad", grad, arguments.output_shape(), dtype));
-  Tensor grad_points = new_gradient(points, needs_points), grad_table = new_gradient(table, needs_table);
-  if (needs_points) hash_grid_point_gradient(call.gpu(), arguments.problem, call.array(g), floats(grad_points));
+  Tensor grad_points = call.empty_gradient(points, needs_points), grad_table = call.empty_gradient(table, needs_table);
+  if (needs_points) hash_grid_point_gradient(call, arguments.problem, call.array(g), floats(grad_points));
   if (needs_table) {
     at::globalContext().alertNotDeterministic("torchmatrix_ops.hash_grid's gradient for its table");
-    Tensor workspace = new_floats(table, {hash_grid_workspace_floats(arguments.problem)});
-    hash_grid_table_gradient(call.gpu(), arguments.problem, call.array(g), floats(workspace), call.array(grad_table));
+    hash_grid_table_gradient(call, arguments.problem, call.array(g), call.array(grad_table));
   }
   call.check_launches();
   return std::make_tuple(grad_points, grad_table);
@@ -74,13 +73,10 @@ std::tuple<Tensor, Tensor> backward(const Tensor& grad, const Tensor& points, co
 // For each level, `levels` holds its size, whether it is hashed, and a multiplier for each axis. `dtype` is the
 // output's.
 void define_operators(torch::Library& library) {
-  const std::string arguments =
+  const char* arguments =
       "Tensor points, Tensor table, float[] scales, int[] levels, float bound, float shift, bool smooth, "
       "ScalarType dtype";
-  define(library, "hash_grid(" + arguments + ") -> Tensor", TORCH_FN(forward));
-  define(library,
-         "hash_grid_backward(Tensor grad, " + arguments + ", bool needs_points, bool needs_table) -> (Tensor, Tensor)",
-         TORCH_FN(backward));
+  define(library, {"hash_grid", arguments, 2, nullptr}, TORCH_FN(forward), TORCH_FN(backward));
 }
 
 }  // namespace hash_grid_binding

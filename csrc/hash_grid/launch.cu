@@ -58,19 +58,38 @@ CellRecords cell_records(const GridProblem& problem) {
   return records;
 }
 
-// The table's gradient is summed a few levels at a time, the coarse ones first. Zeroing them brings them into L2 just
-// before the atomics arrive, and a 16-bit table needs an fp32 copy of only that much.
+// Zeroing a pass brings it into L2 just before the atomics arrive, and a 16-bit table needs an fp32 copy of only that
+// much. With an fp32 table and fewer updates than rows neither counts, and one pass saves launches.
+Index pass_floats(const GridProblem& problem) {
+  const GridLevel& last = problem.levels[problem.level_count - 1];
+  const Index rows = static_cast<Index>(last.offset) + last.size;
+  const bool sparse = (problem.count * problem.level_count << problem.dims) < rows;
+  return sparse && problem.table.dtype == Dtype::kFloat ? rows * problem.features : kPassFloats;
+}
+
+// The table's gradient is summed a few levels at a time, the coarse ones first.
 template <class Body>
 void each_pass(const GridProblem& problem, int coarse_levels, Body body) {
+  const Index most = pass_floats(problem);
   for (int first = 0, end = 0; first < problem.level_count; first = end) {
     Index floats = 0;
     for (; end < problem.level_count; ++end) {
       const Index more = static_cast<Index>(problem.levels[end].size) * problem.features;
-      if (end > first && end >= coarse_levels && (end == coarse_levels || floats + more > kPassFloats)) break;
+      if (end > first && end >= coarse_levels && (end == coarse_levels || floats + more > most)) break;
       floats += more;
     }
     body(first, end, floats);
   }
+}
+
+// The sums of a pass, unless they go straight to an fp32 gradient, and after those of the first pass its records.
+Index workspace_floats(const GridProblem& problem, const CellRecords& records) {
+  Index most = 0;
+  each_pass(problem, records.levels, [&](int first, int, Index floats) {
+    const Index sums = problem.table.dtype == Dtype::kFloat ? 0 : floats;
+    most = std::max(most, sums + (first == 0 ? records.first[records.levels] : 0));
+  });
+  return most;
 }
 
 }  // namespace
@@ -83,33 +102,22 @@ void hash_grid(const Gpu& gpu, const GridProblem& problem, AnyArray output) {
   });
 }
 
-// The sums of a pass, unless they go straight to an fp32 gradient, and after those of the first pass its records.
-Index hash_grid_workspace_floats(const GridProblem& problem) {
-  const CellRecords records = cell_records(problem);
-  Index most = 0;
-  each_pass(problem, records.levels, [&](int first, int, Index floats) {
-    const Index sums = problem.table.dtype == Dtype::kFloat ? 0 : floats;
-    most = std::max(most, sums + (first == 0 ? records.first[records.levels] : 0));
-  });
-  return most;
-}
-
-void hash_grid_table_gradient(const Gpu& gpu, const GridProblem& problem, AnyArray grad, float* workspace,
-                              AnyArray grad_table) {
+void hash_grid_table_gradient(const Gpu& gpu, const GridProblem& problem, AnyArray grad, AnyArray grad_table) {
   const bool in_place = grad_table.dtype == Dtype::kFloat;
   // Without a paired atomic, two features make one request only if they come from neighbouring lanes.
-  const bool pairs = compiled_architecture(hash_grid_narrow_kernel) >= 90;
+  const bool pairs = compiled_architecture(gpu, hash_grid_narrow_kernel) >= 90;
   CellRecords records = cell_records(problem);
+  float* workspace = gpu.scratch<float>(workspace_floats(problem, records));
   each_pass(problem, records.levels, [&](int first, int end, Index floats) {
     const Index first_row = problem.levels[first].offset, first_float = first_row * problem.features;
     float* sums = in_place ? static_cast<float*>(grad_table.data) + first_float : workspace;
-    cudaMemsetAsync(sums, 0, floats * sizeof(float), gpu.stream);
+    gpu.clear(sums, floats * sizeof(float));
     with_variant(problem, pairs, [&](auto dims, auto width) {
       constexpr int kDims = decltype(dims)::value, kWidth = decltype(width)::value;
       if (first < records.levels) {
         const Index count = records.first[records.levels];
         records.data = workspace + (in_place ? 0 : floats);
-        cudaMemsetAsync(records.data, 0, count * sizeof(float), gpu.stream);
+        gpu.clear(records.data, count * sizeof(float));
         launch(gpu, hash_grid_record_kernel<kDims, kWidth>, threads(problem.count << problem.dims), problem, records,
                grad);
         launch(gpu, hash_grid_fold_kernel<kDims, kWidth>, threads(count / kWidth), problem, records, sums);

@@ -7,10 +7,7 @@ namespace tmops {
 
 void hash_grid(const Gpu& gpu, const GridProblem& problem, AnyArray output);
 
-Index hash_grid_workspace_floats(const GridProblem& problem);
-
-void hash_grid_table_gradient(const Gpu& gpu, const GridProblem& problem, AnyArray grad, float* workspace,
-                              AnyArray grad_table);
+void hash_grid_table_gradient(const Gpu& gpu, const GridProblem& problem, AnyArray grad, AnyArray grad_table);
 
 void hash_grid_point_gradient(const Gpu& gpu, const GridProblem& problem, AnyArray grad, float* grad_points);
 

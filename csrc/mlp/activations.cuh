@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../common/portability.cuh"
+#include "../common/memory.cuh"
 #include "problem.h"
 
 namespace tmops {
@@ -32,6 +32,37 @@ TM_DEVICE float deactivate(Activation activation, float h, float grad) {
     case Activation::kSoftplus: return grad * (1.f - fast_exp(-sharp));
     default: return grad;
   }
+}
+
+// Calls `body` with the activation as a constant, so that a loop inside it is compiled without the choice.
+template <class Body>
+TM_DEVICE void with_activation(Activation activation, Body body) {
+  switch (activation) {
+    case Activation::kRelu: return body(Activation::kRelu);
+    case Activation::kExponential: return body(Activation::kExponential);
+    case Activation::kSigmoid: return body(Activation::kSigmoid);
+    case Activation::kSquareplus: return body(Activation::kSquareplus);
+    case Activation::kSoftplus: return body(Activation::kSoftplus);
+    default: return;
+  }
+}
+
+template <int N>
+TM_DEVICE Pack<float, N> activate(Activation activation, Pack<float, N> a) {
+  with_activation(activation, [&](Activation known) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) a.at[i] = activate(known, a.at[i]);
+  });
+  return a;
+}
+
+template <int N>
+TM_DEVICE Pack<float, N> deactivate(Activation activation, const Pack<float, N>& h, Pack<float, N> grad) {
+  with_activation(activation, [&](Activation known) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) grad.at[i] = deactivate(known, h.at[i], grad.at[i]);
+  });
+  return grad;
 }
 
 }  // namespace tmops

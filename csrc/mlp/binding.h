@@ -12,9 +12,9 @@ struct Arguments {
 
   Arguments(const Call& call, const Tensor& x, const Tensor& flat, int64_t outputs, int64_t width, int64_t hidden,
             int64_t activation)
-      : input(call.shaped("input", x, {-1, -1}).contiguous()) {
-    problem.batch = x.size(0);
-    problem.inputs = call.bounded("the number of inputs", x.size(1), 1, 4096);
+      : input(x.contiguous()) {
+    problem.batch = call.vectors("input", x);
+    problem.inputs = call.bounded("the number of inputs", x.size(-1), 1, 4096);
     problem.outputs = call.bounded("the number of outputs", outputs, 1, 4096);
     problem.width = call.bounded("the width", width, 1, 256);
     problem.hidden = call.bounded("the number of hidden layers", hidden, 1, 64);
@@ -30,9 +30,8 @@ Tensor forward(const Tensor& input, const Tensor& weights, int64_t outputs, int6
                int64_t activation) {
   const Call call("fused_mlp", input);
   const Arguments arguments(call, input, weights, outputs, width, hidden, activation);
-  Tensor output = input.new_empty({input.size(0), outputs});
-  Tensor workspace = new_floats(input, {mlp_workspace_floats(call.gpu(), arguments.problem, false)});
-  mlp(call.gpu(), arguments.problem, floats(workspace), output.data_ptr());
+  Tensor output = call.empty(with_last_size(input, outputs), input.scalar_type());
+  mlp(call, arguments.problem, output.data_ptr());
   call.check_launches();
   return output;
 }
@@ -42,22 +41,19 @@ std::tuple<Tensor, Tensor> backward(const Tensor& grad, const Tensor& input, con
                                     bool needs_weights) {
   const Call call("fused_mlp_backward", input);
   const Arguments arguments(call, input, weights, outputs, width, hidden, activation);
-  const Tensor g = call.dense("grad", grad, {input.size(0), outputs}, input.scalar_type());
-  Tensor grad_input = new_gradient(input, needs_input), grad_weights = new_gradient(weights, needs_weights);
-  Tensor workspace = new_floats(input, {mlp_workspace_floats(call.gpu(), arguments.problem, true)});
-  mlp_backward(call.gpu(), arguments.problem, g.data_ptr(), floats(workspace), call.array(grad_input).data,
-               call.array(grad_weights));
+  const Tensor g = call.dense("grad", grad, with_last_size(input, outputs), input.scalar_type());
+  Tensor grad_input = call.empty_gradient(input, needs_input),
+         grad_weights = call.empty_gradient(weights, needs_weights);
+  mlp_backward(call, arguments.problem, g.data_ptr(), call.array(grad_input).data, call.array(grad_weights));
   call.check_launches();
   return std::make_tuple(grad_input, grad_weights);
 }
 
 // Computes in the input's type. Activations are numbered as in problem.h.
+constexpr const char* kArguments = "Tensor input, Tensor weights, int outputs, int width, int hidden, int activation";
+
 void define_operators(torch::Library& library) {
-  const std::string arguments = "Tensor input, Tensor weights, int outputs, int width, int hidden, int activation";
-  define(library, "fused_mlp(" + arguments + ") -> Tensor", TORCH_FN(forward));
-  define(library,
-         "fused_mlp_backward(Tensor grad, " + arguments + ", bool needs_input, bool needs_weights) -> (Tensor, Tensor)",
-         TORCH_FN(backward));
+  define(library, {"fused_mlp", kArguments, 2, nullptr}, TORCH_FN(forward), TORCH_FN(backward));
 }
 
 }  // namespace mlp_binding

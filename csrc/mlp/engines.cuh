@@ -209,6 +209,11 @@ template <>
 struct EngineFor<Half, true> : EngineFor<Half> {};
 #endif
 
+// Whether EngineFor has tensor cores for a type, in code that was compiled for `architecture`.
+TM_ANYWHERE bool has_tensor_engine(int architecture, Dtype dtype) {
+  return dtype != Dtype::kFloat && architecture >= (dtype == Dtype::kHalf ? 70 : 80);
+}
+
 // Where there is no engine, a kernel is empty and is never launched.
 template <class Engine, class Body>
 TM_DEVICE void with_engine(Engine engine, Body body) {

@@ -26,10 +26,8 @@ __global__ void __launch_bounds__(kTileSize) mlp_pack_kernel(MlpProblem problem,
     const int tile = at - network.weights_before(layer);
     const int across = transposed ? network.fan_in(layer) : network.fan_out(layer);
     const int out = tile % across * kTileSide + threadIdx.y, in = tile / across * kTileSide + threadIdx.x;
-    const int flat = flat_weight(problem, layer, transposed ? in : out, transposed ? out : in);
-    // The last layer's surplus rows are not part of the network, whatever they hold.
-    const bool used = flat >= 0 && (layer < problem.hidden || (transposed ? in : out) < problem.outputs);
-    const float weight = rounded_to(problem.input.dtype, used ? load(problem.weights, flat) : 0.f);
+    const int flat = used_weight(problem, layer, transposed ? in : out, transposed ? out : in);
+    const float weight = rounded_to(problem.input.dtype, flat >= 0 ? load(problem.weights, flat) : 0.f);
     packed[blockIdx.x * kTileSize + engine.weight_position(threadIdx.y, threadIdx.x)] = narrow<T>(weight);
   });
 }
@@ -207,10 +205,10 @@ __global__ void __launch_bounds__(kMlpWarps* kWarp, 1)
 }
 
 template <class T>
-__global__ void __launch_bounds__(kWarp* kSlabLanes)
+__global__ void __launch_bounds__(kWarp* kMostSlabLanes)
     mlp_collect_kernel(MlpProblem problem, Network network, const float* slabs, int count, AnyArray grad_weights) {
   with_engine(typename EngineFor<T>::Type{}, [&](auto engine) {
-    const int at = blockIdx.x * kWarp + threadIdx.x;
+    const int at = blockIdx.x * blockDim.x + threadIdx.x;
     const float total = sum_slabs(slabs + at, network.in_jobs().weights() * kJobSize, count);
     const Job job(network, at / kJobSize);
     const int part = at % kJobSize / (4 * kWarp), tile = part / 2;

@@ -41,10 +41,10 @@ class MlpLaunch {
     cudaDeviceGetAttribute(&shared_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu.index);
     shared_limit_ = std::max(shared_limit_, kDefaultSharedBytes);
 
-    // These follow EngineFor and the engines' kRowTiles.
-    const int architecture = compiled_architecture(mlp_pack_kernel<float>);
+    // These follow the engines' kRowTiles.
+    const int architecture = compiled_architecture(gpu, mlp_pack_kernel<float>);
     rows_ = architecture >= 80 ? 2 * kTileSide : kTileSide;
-    if (tiles == Dtype::kFloat || architecture < (tiles == Dtype::kHalf ? 70 : 80) || warps_that_fit() == 0) {
+    if (!has_tensor_engine(architecture, tiles) || warps_that_fit() == 0) {
       tiles = Dtype::kFloat;
       rows_ = kTileSide;
     } else if (architecture >= 80) {
@@ -67,11 +67,10 @@ class MlpLaunch {
     shape.blocks = std::min<Index>(ceil_div(problem.batch, warps * rows_), resident * gpu.multiprocessors);
   }
 
-  Index workspace_floats() const { return packed_floats() + spill_floats() + slab_floats(); }
-
   // Packs the weights into the workspace.
   template <class T>
-  MlpPlan start(const Gpu& gpu, const MlpProblem& problem, float* workspace, bool needs_slabs) const {
+  MlpPlan start(const Gpu& gpu, const MlpProblem& problem, bool needs_slabs) const {
+    float* workspace = gpu.scratch<float>(packed_floats() + spill_floats() + (needs_slabs ? slab_floats() : 0));
     launch(gpu, mlp_pack_kernel<T>, {buffers_.packed_weights(), dim3(kTileSide, kTileSide)}, problem, buffers_.network,
            reinterpret_cast<T*>(workspace));
     float* spill = workspace + packed_floats();
@@ -92,9 +91,7 @@ class MlpLaunch {
   int warps_that_fit() const { return std::min<Index>((shared_limit_ - weight_bytes()) / warp_bytes(), kMlpWarps); }
   Index packed_floats() const { return static_cast<Index>(buffers_.packed_weights()) * kTileSize * size_of(tiles) / 4; }
   Index spill_floats() const { return spills_ ? shape.blocks * shape.threads.y * warp_bytes() / 4 : 0; }
-  Index slab_floats() const {
-    return buffers_.backward ? shape.blocks * buffers_.network.in_jobs().weights() * kJobSize : 0;
-  }
+  Index slab_floats() const { return shape.blocks * buffers_.network.in_jobs().weights() * kJobSize; }
 
   // Lets the kernel have its shared memory, and returns how many of its blocks a multiprocessor holds.
   template <class Kernel>
@@ -114,29 +111,24 @@ class MlpLaunch {
 
 }  // namespace
 
-Index mlp_workspace_floats(const Gpu& gpu, const MlpProblem& problem, bool backward) {
-  return MlpLaunch(gpu, problem, backward).workspace_floats();
-}
-
-void mlp(const Gpu& gpu, const MlpProblem& problem, float* workspace, void* output) {
+void mlp(const Gpu& gpu, const MlpProblem& problem, void* output) {
   const MlpLaunch choice(gpu, problem, false);
   with_dtype(choice.tiles, [&](auto element) {
     using T = decltype(element);
-    launch(gpu, choice.kernels.forward, choice.shape, problem, choice.start<T>(gpu, problem, workspace, false), output);
+    launch(gpu, choice.kernels.forward, choice.shape, problem, choice.start<T>(gpu, problem, false), output);
   });
 }
 
-void mlp_backward(const Gpu& gpu, const MlpProblem& problem, void* grad, float* workspace, void* grad_input,
-                  AnyArray grad_weights) {
+void mlp_backward(const Gpu& gpu, const MlpProblem& problem, void* grad, void* grad_input, AnyArray grad_weights) {
   const MlpLaunch choice(gpu, problem, true);
   with_dtype(choice.tiles, [&](auto element) {
     using T = decltype(element);
-    const MlpPlan plan = choice.start<T>(gpu, problem, workspace, grad_weights.data != nullptr);
+    const MlpPlan plan = choice.start<T>(gpu, problem, grad_weights.data != nullptr);
     launch(gpu, choice.kernels.backward, choice.shape, problem, plan, grad, grad_input);
     if (!grad_weights.data) return;
     const Network& network = plan.buffers.network;
-    launch(gpu, mlp_collect_kernel<T>, {network.in_jobs().weights() * kJobSize / kWarp, dim3(kWarp, kSlabLanes)},
-           problem, network, plan.slabs, choice.shape.blocks, grad_weights);
+    launch(gpu, mlp_collect_kernel<T>, slab_shape(network.in_jobs().weights() * kJobSize, choice.shape.blocks), problem,
+           network, plan.slabs, choice.shape.blocks, grad_weights);
   });
 }
 

@@ -88,4 +88,9 @@ TM_DEVICE int flat_weight(const MlpProblem& problem, int layer, int out, int in)
   return out < fan_out && in < fan_in ? before + out * fan_in + in : -1;
 }
 
+// The same, but the last layer's surplus rows are not part of the network, whatever they hold.
+TM_DEVICE int used_weight(const MlpProblem& problem, int layer, int out, int in) {
+  return layer < problem.hidden || out < problem.outputs ? flat_weight(problem, layer, out, in) : -1;
+}
+
 }  // namespace tmops

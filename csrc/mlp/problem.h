@@ -14,4 +14,18 @@ struct MlpProblem {
   AnyArray input, weights;  // every other array with a row for each input has the input's type
 };
 
+struct LayerSizes {
+  int inputs, width, outputs;
+};
+
+// One layer of the layered MLP, in its padded sizes.
+struct LayerGradient {
+  Index batch;
+  int outs, ins;
+  Dtype dtype;
+  Activation activation;
+  const void *grad, *input;  // [batch, outs] and [batch, ins]
+  void* grad_input;          // if not null, it is taken back through the activation that gave `input`, in place
+};
+
 }  // namespace tmops

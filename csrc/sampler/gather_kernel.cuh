@@ -1,120 +1,189 @@
-// Both gradients of affine sampling, with a thread for each input pixel.
+// Both gradients of affine sampling, from the side of the input's pixels.
 //
 // An affine map can be inverted, so a pixel can find the outputs that sampled it and add them up in registers. Against
 // a scatter that needs no atomics, no zeroing and no fp32 copy of a 16-bit gradient, and gives the same bits every run.
 #pragma once
 
-#include "geometry.cuh"
+#include "inverse_search.cuh"
 
 namespace tmops {
 
-// Both ends are included. A search may give too much, never too little: each candidate is then tested exactly.
-struct Span {
-  int first, last;
-
-  // A NaN bound, from a map that cannot be inverted, leaves that side open.
-  TM_DEVICE Span(float low, float high, int size)
-      : first(ceilf(fminf(fmaxf(low, 0.f), size))), last(floorf(fmaxf(fminf(high, size - 1), -1.f))) {}
+// One image's planes, from a block's first channel on.
+template <class T>
+struct GatherPlanes {
+  const T* input;  // null unless theta needs a gradient
+  const T* grad;
+  T* grad_input;
+  int channels;
 };
 
-class InverseSearch {
+// One pixel's gradient in a few channels. Its share of theta's goes to `moments`.
+template <class T, int Channels>
+class PixelGather {
+  struct Grad {
+    T at[Channels];
+  };
+
  public:
-  TM_DEVICE InverseSearch(const SampleProblem& problem, const Affine& map)
-      : map_(map), rows_(problem.rows), columns_(problem.columns) {
-    const float extent_x = extent(map.x, problem.in.width), extent_y = extent(map.y, problem.in.height);
-    inverse_ = fast_reciprocal(map.x.per_column * map.y.per_row - map.x.per_row * map.y.per_column);
-    row_radius_ = fabsf(inverse_) * (fabsf(map.x.per_column) * (1.f + kRounding * extent_y) +
-                                     fabsf(map.y.per_column) * (1.f + kRounding * extent_x));
-    if (!(extent_x + extent_y <= 3e38f)) rows_ = 0;  // a theta that is not finite samples nothing
-    per_x_ = columns_per_pixel(map.x), per_y_ = columns_per_pixel(map.y);
-    reach_ = 1.f + kRounding * max(problem.in.width, problem.in.height);
+  float sums[Channels] = {};
+
+  TM_DEVICE PixelGather(const SampleProblem& problem, const Affine& map, const GatherPlanes<T>& planes,
+                        Moments& moments, int y, int x)
+      : problem_(problem),
+        map_(map),
+        planes_(planes),
+        moments_(moments),
+        y_(y),
+        x_(x),
+        pixel_{static_cast<float>(x), static_cast<float>(y)} {}
+
+  // With no loop, all of the window's loads are in flight together.
+  TM_DEVICE void add_window(const InverseSearch& search) {
+    read_input();
+    const Point first = search.window(pixel_);
+    const T* from = planes_.grad + (static_cast<int>(first.y) * problem_.columns + static_cast<int>(first.x));
+    constexpr int kSide = InverseSearch::kWindow;
+    Grad grads[kSide * kSide];
+#pragma unroll
+    for (int n = 0; n < kSide * kSide; ++n) grads[n] = read_grad(from + n / kSide * problem_.columns + n % kSide);
+#pragma unroll
+    for (int n = 0; n < kSide * kSide; ++n) {
+      add(n < kSide ? first.y : first.y + n / kSide, n % kSide == 0 ? first.x : first.x + n % kSide,
+          [&] { return grads[n]; });
+    }
   }
 
-  // The output rows that come within one pixel of `pixel` on both axes.
-  TM_DEVICE Span rows(Point pixel) const {
-    const float centre =
-        inverse_ * (map_.x.per_column * (pixel.y - map_.y.constant) - map_.y.per_column * (pixel.x - map_.x.constant));
-    return Span(centre - row_radius_, centre + row_radius_, rows_);
+  // Every `down`-th candidate row from `row` on, and likewise the columns.
+  TM_DEVICE void add_candidates(const InverseSearch& search, int row, int down, int column, int across) {
+    const Span rows = search.rows(pixel_);
+    if (rows.first + row <= rows.last) read_input();
+#pragma unroll 1
+    for (int i = rows.first + row; i <= rows.last; i += down) {
+      const Span columns = search.columns(pixel_, i);
+#pragma unroll 1
+      for (int j = columns.first + column; j <= columns.last; j += across) {
+        add(i, j, [&] { return read_grad(planes_.grad + (i * problem_.columns + j)); });
+      }
+    }
   }
 
-  // And the columns that do so within one of those rows.
-  TM_DEVICE Span columns(Point pixel, float row) const {
-    const float by_x = (pixel.x - map_.x.at_row(row)) * per_x_, radius_x = reach_ * fabsf(per_x_);
-    const float by_y = (pixel.y - map_.y.at_row(row)) * per_y_, radius_y = reach_ * fabsf(per_y_);
-    const float slack = kRounding * columns_;
-    return Span(fmaxf(by_x - radius_x, by_y - radius_y) - slack, fminf(by_x + radius_x, by_y + radius_y) + slack,
-                columns_);
+  TM_DEVICE void write() const {
+    T* to = planes_.grad_input + (y_ * problem_.in.width + x_);
+#pragma unroll
+    for (int c = 0; c < Channels; ++c, to += problem_.in.height * problem_.in.width) {
+      if (c < planes_.channels) *to = narrow<T>(sums[c]);
+    }
   }
 
  private:
-  static constexpr float kRounding = 1e-6f;  // a safe bound on the relative error of a few fp32 operations
-
-  TM_DEVICE float extent(const Linear& axis, int size) const {
-    return fabsf(axis.per_column) * columns_ + fabsf(axis.per_row) * rows_ + fabsf(axis.constant) + size;
+  TM_DEVICE void read_input() {
+    const T* from = planes_.input + within_plane(problem_.input_strides, y_, x_);
+#pragma unroll
+    for (int c = 0; c < Channels; ++c, from += problem_.input_strides.channel) {
+      values_[c] = widen(planes_.input && c < planes_.channels ? *from : T{});
+    }
   }
 
-  // Finite even if the coordinate is the same all along a row: the span is then the whole row, or far outside it.
-  static TM_DEVICE float columns_per_pixel(const Linear& axis) {
-    return fabsf(axis.per_column) < 1e-20f ? 1e20f : fast_reciprocal(axis.per_column);
+  TM_DEVICE Grad read_grad(const T* from) const {
+    Grad grads;
+#pragma unroll
+    for (int c = 0; c < Channels; ++c) {
+      grads.at[c] = *from;
+      // Past the last channel, repeating it is cheaper than a test.
+      from += c + 1 < planes_.channels ? problem_.rows * problem_.columns : 0;
+    }
+    return grads;
   }
 
-  Affine map_;
-  int rows_, columns_;
-  float inverse_, row_radius_, per_x_, per_y_, reach_;
+  // `read` gives the candidate's gradient, and is called only if it did sample this pixel.
+  template <class Read>
+  TM_DEVICE void add(float row, float column, Read read) {
+    const Point point = {map_.x.at(row, column), map_.y.at(row, column)};
+    if (!(point.x >= pixel_.x - 1.f && point.x < pixel_.x + 1.f && point.y >= pixel_.y - 1.f &&
+          point.y < pixel_.y + 1.f)) {
+      return;
+    }
+    const float weight_x = 1.f - fabsf(point.x - pixel_.x), weight_y = 1.f - fabsf(point.y - pixel_.y);
+    const Grad g = read();
+    float product = 0.f;
+#pragma unroll
+    for (int c = 0; c < Channels; ++c) {
+      sums[c] = fmaf(weight_x * weight_y, widen(g.at[c]), sums[c]);
+      product = fmaf(values_[c], widen(g.at[c]), product);
+    }
+    moments_.add(
+        row, column,
+        {(point.x < pixel_.x ? weight_y : -weight_y) * product, (point.y < pixel_.y ? weight_x : -weight_x) * product});
+  }
+
+  const SampleProblem& problem_;
+  const Affine& map_;
+  const GatherPlanes<T>& planes_;
+  Moments& moments_;
+  int y_, x_;
+  Point pixel_;
+  float values_[Channels];
 };
+
+TM_DEVICE int power_of_two_below(float value) { return 1 << (31 - __clz(static_cast<int>(fmaxf(value, 1.f)))); }
+
+// The threads that share one pixel: one, a part of a warp, or a block. Under a zoom a few pixels have all the work, and
+// the host cannot know that without waiting for theta.
+TM_DEVICE int team_size(const SampleProblem& problem, const InverseSearch& search, int touched) {
+  const float threads = 2.f * max(problem.rows * problem.columns, problem.in.height * problem.in.width);
+  const float wanted = fminf(search.row_count() * search.column_count() / 8.f, threads * fast_reciprocal(touched));
+  return wanted >= kTileThreads ? kTileThreads : wanted >= 4.f ? min(power_of_two_below(wanted), kWarp) : 1;
+}
 
 // `partials` takes theta's moments, and may be null.
 template <class T, int Channels>
-__global__ void __launch_bounds__(kTileThreads)
+__global__ void __launch_bounds__(kTileThreads, Channels > 4 ? 2 : 3)
     affine_gather_kernel(SampleProblem problem, Tiling tiling, const T* __restrict__ input, const T* __restrict__ grad,
                          T* __restrict__ grad_input, float* partials) {
+  using Gather = PixelGather<T, Channels>;
   const Tile tile(tiling);
   const Affine map(problem, tile.image);
   const InverseSearch search(problem, map);
-  const int in_plane = problem.in.height * problem.in.width, out_plane = problem.rows * problem.columns;
   const Index first_plane = static_cast<Index>(tile.image) * problem.in.channels + tile.first_channel;
-  const int channels = problem.in.channels - tile.first_channel;
-  grad += first_plane * out_plane;
+  const GatherPlanes<T> planes = {
+      partials ? input + offset_of(problem.input_strides, tile.image, tile.first_channel) : nullptr,
+      grad + first_plane * (problem.rows * problem.columns),
+      grad_input + first_plane * (problem.in.height * problem.in.width), problem.in.channels - tile.first_channel};
   Moments moments;
-  tile.each_row(tiling, problem.in.height, problem.in.width, [&](int y) {
-    const Point pixel = {static_cast<float>(tile.column), static_cast<float>(y)};
-    const Index offset = first_plane * in_plane + (y * problem.in.width + tile.column);
-    float values[Channels], sums[Channels] = {};
-#pragma unroll
-    for (int c = 0; c < Channels; ++c) {
-      values[c] = widen(partials && c < channels ? input[offset + static_cast<Index>(c) * in_plane] : T{});
-    }
-    const Span rows = search.rows(pixel);
+
+  if (Channels <= 4 && search.suits_window()) {
+    tile.each_row(tiling, problem.in.height, problem.in.width, [&](int y) {
+      Gather pixel(problem, map, planes, moments, y, tile.column);
+      pixel.add_window(search);
+      pixel.write();
+    });
+  } else {
+    const Span xs = search.touched_columns(problem.in.width), ys = search.touched_rows(problem.in.height);
+    const int touched = xs.size() * ys.size(), team = team_size(problem, search, touched);
+    tile.each_row(tiling, problem.in.height, problem.in.width, [&](int y) {
+      Gather pixel(problem, map, planes, moments, y, tile.column);
+      const bool is_touched = xs.holds(tile.column) && ys.holds(y);
+      if (is_touched && team > 1) return;
+      if (is_touched) pixel.add_candidates(search, 0, 1, 0, 1);
+      pixel.write();
+    });
+    if (team > 1) {  // the touched pixels are dealt out afresh among all of the image's blocks
+      const int thread = thread_in_block(), member = thread % team, teams = kTileThreads / team;
+      const int across = min(team, power_of_two_below(search.column_count()));
+      const unsigned blocks = tiling.across * tiling.down;
 #pragma unroll 1
-    for (int row = rows.first; row <= rows.last; ++row) {
-      const Span columns = search.columns(pixel, row);
-#pragma unroll 1
-      for (int column = columns.first; column <= columns.last; ++column) {
-        const Point point = map.at(row, column);
-        if (!(point.x >= pixel.x - 1.f && point.x < pixel.x + 1.f && point.y >= pixel.y - 1.f &&
-              point.y < pixel.y + 1.f)) {
-          continue;
-        }
-        const float weight_x = 1.f - fabsf(point.x - pixel.x), weight_y = 1.f - fabsf(point.y - pixel.y);
-        const T* from = grad + (row * problem.columns + column);
-        float product = 0.f;
+      for (unsigned first = blockIdx.x % blocks * teams; first < touched; first += blocks * teams) {
+        const int at = first + thread / team;
+        Gather pixel(problem, map, planes, moments, ys.first + at / xs.size(), xs.first + at % xs.size());
+        if (at < touched) pixel.add_candidates(search, member / across, team / across, member % across, across);
 #pragma unroll
         for (int c = 0; c < Channels; ++c) {
-          const float g = widen(*from);
-          from += c + 1 < channels ? out_plane : 0;  // past the last channel, repeating it is cheaper than a test
-          sums[c] = fmaf(weight_x * weight_y, g, sums[c]);
-          product = fmaf(values[c], g, product);
+          pixel.sums[c] = team > kWarp ? block_reduce(pixel.sums[c], Sum()) : warp_reduce(pixel.sums[c], Sum(), team);
         }
-        moments.add(row, column,
-                    {(point.x < pixel.x ? weight_y : -weight_y) * product,
-                     (point.y < pixel.y ? weight_x : -weight_x) * product});
+        if (at < touched && member == 0) pixel.write();
       }
     }
-#pragma unroll
-    for (int c = 0; c < Channels; ++c) {
-      if (c < channels) grad_input[offset + static_cast<Index>(c) * in_plane] = narrow<T>(sums[c]);
-    }
-  });
+  }
   if (partials) moments.write_block(partials);
 }
 

@@ -10,7 +10,7 @@ namespace tmops {
 constexpr int kTileThreads = 256;
 
 // Blocks are two-dimensional so that a rotated tile still reads a compact part of the image. Each covers `repeats`
-// times its own height, and `chunk` channels.
+// times its own height. A thread takes `chunk` channels, and threadIdx.z runs over neighbouring chunks.
 struct Tiling {
   unsigned across, down, chunks;
   int chunk, repeats;
@@ -25,7 +25,7 @@ struct Tile {
     column = (blockIdx.x - strip * tiling.across) * blockDim.x + threadIdx.x;
     row = (strip - plane * tiling.down) * tiling.repeats * blockDim.y + threadIdx.y;
     image = plane / tiling.chunks;
-    first_channel = (plane - image * tiling.chunks) * tiling.chunk;
+    first_channel = ((plane - image * tiling.chunks) * blockDim.z + threadIdx.z) * tiling.chunk;
   }
 
   // Calls `body` with each of this thread's rows that exist.
@@ -36,6 +36,14 @@ struct Tile {
     for (int at = row; at < end; at += blockDim.y) body(at);
   }
 };
+
+TM_DEVICE Index offset_of(const Strides& strides, Index image, int channel) {
+  return image * strides.image + channel * strides.channel;
+}
+
+TM_DEVICE int within_plane(const Strides& strides, int row, int column) {
+  return row * strides.row + column * strides.column;
+}
 
 // One source coordinate, in pixels, as a function of the output pixel.
 struct Linear {
@@ -89,17 +97,22 @@ class Moments {
     sums_[4] += grad.y * column, sums_[5] += grad.y * row, sums_[6] += grad.y;
   }
 
-  // Every thread of the block must call this.
-  TM_DEVICE void write_block(float* partials) const {
+  // Every thread of the block must call these. Lane i of the first warp gets the total of sums[i % kFloats].
+  static TM_DEVICE float block_total(const float (&sums)[kFloats]) {
     __shared__ float of_warp[kTileThreads / kWarp][kFloats];
-    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
-    float total = warp_sums(sums_, thread);
+    const int thread = thread_in_block();
+    float total = warp_sums(sums, thread);
     if (thread % kWarp < kFloats) of_warp[thread / kWarp][thread % kWarp] = total;
     __syncthreads();
-    if (thread >= kFloats) return;
+    if (thread >= kWarp) return 0.f;
 #pragma unroll
-    for (int warp = 1; warp < kTileThreads / kWarp; ++warp) total += of_warp[warp][thread];
-    partials[static_cast<Index>(blockIdx.x) * kFloats + thread] = total;
+    for (int warp = 1; warp < kTileThreads / kWarp; ++warp) total += of_warp[warp][thread % kFloats];
+    return total;
+  }
+
+  TM_DEVICE void write_block(float* partials) const {
+    const float total = block_total(sums_);
+    if (thread_in_block() < kFloats) partials[static_cast<Index>(blockIdx.x) * kFloats + thread_in_block()] = total;
   }
 
  private:
@@ -117,16 +130,16 @@ __global__ void __launch_bounds__(kTileThreads)
 #pragma unroll
     for (int i = 0; i < Moments::kFloats; ++i) sums.at[i] += partial.at[i];
   }
-#pragma unroll
-  for (int r = 0; r < 2; ++r) {
-    const Axis& axis = problem.axes[r];
-    const float by_column = block_reduce(sums.at[4 * r], Sum()), by_row = block_reduce(sums.at[4 * r + 1], Sum());
-    const float plain = block_reduce(sums.at[4 * r + 2], Sum());
-    const float value = threadIdx.x == 0   ? axis.step[0] * by_column + axis.origin[0] * plain
-                        : threadIdx.x == 1 ? axis.step[1] * by_row + axis.origin[1] * plain
-                                           : axis.scale * plain;
-    if (threadIdx.x < 3) store(grad_theta, 6 * static_cast<Index>(blockIdx.x) + 3 * r + threadIdx.x, value);
-  }
+  const float total = Moments::block_total(sums.at);
+  // Lane 4 r + m now holds moment m of axis r, and the third of each is the plain sum.
+  const int r = threadIdx.x / 4 % 2, m = threadIdx.x % 4;
+  const float plain = __shfl_sync(kWholeWarp, total, 4 * r + 2);
+  if (threadIdx.x >= Moments::kFloats || m == 3) return;
+  const Axis axis = r ? problem.axes[1] : problem.axes[0];
+  const float value = m == 0   ? axis.step[0] * total + axis.origin[0] * plain
+                      : m == 1 ? axis.step[1] * total + axis.origin[1] * plain
+                               : axis.scale * plain;
+  store(grad_theta, 6 * static_cast<Index>(blockIdx.x) + 3 * r + m, value);
 }
 
 }  // namespace tmops

@@ -1,7 +1,7 @@
 // The affine grid and bilinear sampling, with a thread for each output pixel.
 #pragma once
 
-#include "geometry.cuh"
+#include "scatter.cuh"
 
 namespace tmops {
 
@@ -26,62 +26,6 @@ __global__ void __launch_bounds__(kTileThreads)
   moments.write_block(partials);
 }
 
-// The four pixels around the place that an output pixel samples: top left, top right, bottom left, bottom right.
-class Corners {
- public:
-  float right, down;  // the share of the right column, and of the bottom row
-
-  TM_DEVICE Corners(const SampleProblem& problem, const Affine& map, Index image, int row, int column)
-      : width_(problem.in.width) {
-    Point point = map.at(row, column);
-    if (!problem.affine) {
-      const Pack<float, 2> given = load_floats<2>(problem.points, grid_offset(problem, image, row, column));
-      point = {fmaf(given.at[0], problem.axes[0].scale, problem.axes[0].offset),
-               fmaf(given.at[1], problem.axes[1].scale, problem.axes[1].offset)};
-    }
-    // Tested before conversion to an integer, and so that NaN fails.
-    if (!(point.x >= -1.f && point.x < width_ && point.y >= -1.f && point.y < problem.in.height)) point = {-2.f, -2.f};
-    const int left = floorf(point.x), top = floorf(point.y);
-    right = point.x - left, down = point.y - top;
-    offset_ = top * width_ + left;
-#pragma unroll
-    for (int corner = 0; corner < 4; ++corner) {
-      const unsigned x = left + corner % 2, y = top + corner / 2;
-      exists_[corner] = x < width_ && y < problem.in.height;
-    }
-  }
-
-  TM_DEVICE float weight(int corner) const {
-    return (corner % 2 ? right : 1.f - right) * (corner / 2 ? down : 1.f - down);
-  }
-
-  template <class T>
-  TM_DEVICE Pack<float, 4> read(const T* plane, bool wanted) const {
-    Pack<float, 4> values;
-#pragma unroll
-    for (int corner = 0; corner < 4; ++corner) {
-      values.at[corner] = widen(wanted && exists_[corner] ? *pixel(plane, corner) : T{});
-    }
-    return values;
-  }
-
-  TM_DEVICE void scatter(float* plane, float value) const {
-#pragma unroll
-    for (int corner = 0; corner < 4; ++corner) {
-      if (exists_[corner]) atomicAdd(pixel(plane, corner), weight(corner) * value);
-    }
-  }
-
- private:
-  template <class T>
-  TM_DEVICE T* pixel(T* plane, int corner) const {
-    return plane + (offset_ + corner / 2 * width_) + corner % 2;
-  }
-
-  int width_, offset_;
-  bool exists_[4];
-};
-
 constexpr int kChannelsInFlight = 4;
 
 template <class T>
@@ -89,58 +33,100 @@ __global__ void __launch_bounds__(kTileThreads)
     sample_kernel(SampleProblem problem, Tiling tiling, const T* __restrict__ input, T* __restrict__ output) {
   const Tile tile(tiling);
   const Affine map(problem, tile.image);
-  const Index in_plane = problem.in.height * problem.in.width, out_plane = problem.rows * problem.columns;
-  const Index first_plane = static_cast<Index>(tile.image) * problem.in.channels + tile.first_channel;
+  const Strides& strides = problem.input_strides;
+  const Index out_plane = problem.rows * problem.columns;
   const int channels = min(tiling.chunk, problem.in.channels - tile.first_channel);
+  input += offset_of(strides, tile.image, tile.first_channel);
+  output += (static_cast<Index>(tile.image) * problem.in.channels + tile.first_channel) * out_plane;
   tile.each_row(tiling, problem.rows, problem.columns, [&](int row) {
     const Corners corners(problem, map, tile.image, row, tile.column);
-    const T* from = input + first_plane * in_plane;
-    T* to = output + first_plane * out_plane + (row * problem.columns + tile.column);
+    const T* from = input;
+    T* to = output + (row * problem.columns + tile.column);
 #pragma unroll 1
     for (int left = channels; left > 0; left -= kChannelsInFlight) {
-      Pack<float, 4> values[kChannelsInFlight];
+      Pack<T, 4> values[kChannelsInFlight];
 #pragma unroll
-      for (int c = 0; c < kChannelsInFlight; ++c, from += in_plane) values[c] = corners.read(from, c < left);
+      for (int c = 0; c < kChannelsInFlight; ++c, from += strides.channel) {
+        values[c] = corners.read(from, strides, c < left);
+      }
 #pragma unroll
       for (int c = 0; c < kChannelsInFlight; ++c, to += out_plane) {
         float total = 0.f;
 #pragma unroll
-        for (int corner = 0; corner < 4; ++corner) total = fmaf(corners.weight(corner), values[c].at[corner], total);
+        for (int corner = 0; corner < 4; ++corner) {
+          total = fmaf(corners.weight(corner), widen(values[c].at[corner]), total);
+        }
         if (c < left) *to = narrow<T>(total);
       }
     }
   });
 }
 
+// Adds one pixel's slopes along threadIdx.z, in a fixed order, for the thread at z = 0.
+TM_DEVICE Point sum_over_chunks(Point slope) {
+  __shared__ Point of_thread[kTileThreads];
+  if (blockDim.z == 1) return slope;
+  __syncthreads();  // an earlier call may still be reading
+  of_thread[thread_in_block()] = slope;
+  __syncthreads();
+  const int pixels = blockDim.x * blockDim.y;
+#pragma unroll 1
+  for (int other = thread_in_block() + pixels; threadIdx.z == 0 && other < kTileThreads; other += pixels) {
+    slope.x += of_thread[other].x, slope.y += of_thread[other].y;
+  }
+  return slope;
+}
+
 // Gives the points' gradient, to `grad_grid` or as moments to `partials`, and scatters the image's. Each may be null.
+// For a grid's gradient, a block must cover all channels.
 template <class T>
-__global__ void __launch_bounds__(kTileThreads)
+__global__ void __launch_bounds__(kTileThreads, 3)
     sample_backward_kernel(SampleProblem problem, Tiling tiling, const T* __restrict__ input,
-                           const T* __restrict__ grad, float* grad_input, AnyArray grad_grid, float* partials) {
+                           const T* __restrict__ grad, PixelSums sums, AnyArray grad_grid, float* partials) {
   const Tile tile(tiling);
   const Affine map(problem, tile.image);
-  const Index in_plane = problem.in.height * problem.in.width, out_plane = problem.rows * problem.columns;
-  const Index first_plane = static_cast<Index>(tile.image) * problem.in.channels;
+  const int channels = min(tiling.chunk, problem.in.channels - tile.first_channel);
+  const bool needs_points = grad_grid.data || partials;
+  input += offset_of(problem.input_strides, tile.image, tile.first_channel);
+  grad += offset_of(problem.grad_strides, tile.image, tile.first_channel);
   Moments moments;
-  tile.each_row(tiling, problem.rows, problem.columns, [&](int row) {
+  // Lanes work together, so those beyond the edges take every step too.
+#pragma unroll 1
+  for (int turn = 0; turn < tiling.repeats; ++turn) {
+    const int row = tile.row + turn * blockDim.y;
+    const bool real = row < problem.rows && tile.column < problem.columns;
     const Corners corners(problem, map, tile.image, row, tile.column);
-    const T* from = grad + first_plane * out_plane + (row * problem.columns + tile.column);
+    const Scatter scatter(problem, corners, sums, tile.image);
+    const T *from = input, *from_grad = grad + (real ? within_plane(problem.grad_strides, row, tile.column) : 0);
+    float* to = sums.data + (static_cast<Index>(tile.image) * problem.in.channels + tile.first_channel) * sums.slots;
     Point slope = {0.f, 0.f};
-#pragma unroll 2
-    for (int c = 0; c < problem.in.channels; ++c, from += out_plane) {
-      const float g = widen(*from);
-      const Index plane = (first_plane + c) * in_plane;
-      const Pack<float, 4> v = corners.read(input + plane, grad_grid.data || partials);
-      if (grad_input) corners.scatter(grad_input + plane, g);
-      slope.x += g * ((1.f - corners.down) * (v.at[1] - v.at[0]) + corners.down * (v.at[3] - v.at[2]));
-      slope.y += g * ((1.f - corners.right) * (v.at[2] - v.at[0]) + corners.right * (v.at[3] - v.at[1]));
+#pragma unroll 1
+    for (int done = 0; done < tiling.chunk; done += kChannelsInFlight) {
+      T grads[kChannelsInFlight];
+      Pack<T, 4> values[kChannelsInFlight];
+#pragma unroll
+      for (int c = 0; c < kChannelsInFlight; ++c) {
+        grads[c] = real && done + c < channels ? *from_grad : T{};
+        values[c] = corners.read(from, problem.input_strides, needs_points && done + c < channels);
+        from_grad += problem.grad_strides.channel, from += problem.input_strides.channel;
+      }
+#pragma unroll
+      for (int c = 0; c < kChannelsInFlight; ++c, to += sums.slots) {
+        const float g = widen(grads[c]);
+        if (sums.data && done + c < tiling.chunk) scatter.add(to, g, done + c < channels);
+        const auto v = [&](int corner) { return widen(values[c].at[corner]); };
+        slope.x += g * ((1.f - corners.down) * (v(1) - v(0)) + corners.down * (v(3) - v(2)));
+        slope.y += g * ((1.f - corners.right) * (v(2) - v(0)) + corners.right * (v(3) - v(1)));
+      }
     }
     moments.add(row, tile.column, slope);
-    if (grad_grid.data) {
+    if (!grad_grid.data) continue;
+    slope = sum_over_chunks(slope);
+    if (real && threadIdx.z == 0) {
       store_floats(grad_grid, grid_offset(problem, tile.image, row, tile.column),
                    Pack<float, 2>{{slope.x * problem.axes[0].scale, slope.y * problem.axes[1].scale}});
     }
-  });
+  }
   if (partials) moments.write_block(partials);
 }
 

@@ -7,40 +7,145 @@
 namespace tmops {
 namespace {
 
-constexpr int kFewChannels = 4, kManyChannels = 16;
+constexpr int kManyChannels = 16;
+
+// A block of at most `pixels` that wastes few threads on a plane of this shape.
+dim3 block_for(int rows, int columns, int pixels) {
+  const int width = power_of_two(columns, 1, std::min(pixels, kWarp)), height = power_of_two(rows, 1, pixels / width);
+  return dim3(power_of_two(columns, width, pixels / height), height);
+}
 
 struct Tiles {
   Tiling tiling;
-  Index per_image;
   LaunchShape shape;
 
-  Tiles(Index batch, int channels, int chunk, int rows, int columns) {
-    const int width = power_of_two(columns, 4, 32), height = kTileThreads / width;
-    tiling.chunk = std::max(chunk, 1);
-    // With few channels, setting up a thread would otherwise cost as much as its work.
-    tiling.repeats = chunk <= kFewChannels ? 4 : 2;
-    tiling.across = ceil_div(columns, width);
-    tiling.down = ceil_div(rows, height * tiling.repeats);
-    tiling.chunks = std::max<Index>(ceil_div(channels, tiling.chunk), 1);
-    per_image = static_cast<Index>(tiling.across) * tiling.down * tiling.chunks;
-    shape = {batch * per_image, dim3(width, height)};
+  // A block that has too few pixels is filled along z.
+  Tiles(const Gpu& gpu, Index batch, Planes planes, int chunk, dim3 block) : batch_(batch) {
+    block.z = std::min<int>(kTileThreads / (block.x * block.y), 64);
+    block.x = kTileThreads / (block.y * block.z);
+    tiling.chunk = std::max(std::min<int>(chunk, ceil_div(planes.channels, block.z)), 1);
+    tiling.chunks = std::max<Index>(ceil_div(planes.channels, tiling.chunk * block.z), 1);
+    tiling.across = ceil_div(planes.width, block.x);
+    // With few channels, setting up a thread costs as much as a pixel's work. But first the GPU must be full.
+    const Index strips = ceil_div(planes.height, block.y), tiles = batch * tiling.chunks * tiling.across * strips;
+    const Index most = std::min<Index>(tiles / (16 * gpu.multiprocessors), tiling.chunk <= 4 ? 4 : 2);
+    tiling.repeats = std::max<Index>(most, 1);
+    shape.threads = block;
+    set_down(ceil_div(strips, tiling.repeats));
   }
+
+  void set_down(Index down) {
+    tiling.down = down;
+    shape.blocks = batch_ * per_image();
+  }
+
+  Index per_image() const { return static_cast<Index>(tiling.across) * tiling.down * tiling.chunks; }
+
+ private:
+  Index batch_;
 };
 
-Tiles output_tiles(const SampleProblem& problem, int chunk) {
-  return Tiles(problem.batch, problem.in.channels, std::min(chunk, problem.in.channels), problem.rows, problem.columns);
+// For kernels that have no use for z.
+Tiles flat_tiles(const Gpu& gpu, Index batch, Planes planes, int chunk) {
+  dim3 block = block_for(planes.height, planes.width, kTileThreads);
+  block.y = kTileThreads / block.x;
+  return Tiles(gpu, batch, planes, chunk, block);
 }
 
-Tiles whole_output_tiles(const SampleProblem& problem) { return output_tiles(problem, problem.in.channels); }
-
-Tiles input_tiles(const SampleProblem& problem) {
-  const int chunk = problem.in.channels <= 2 * kFewChannels ? kFewChannels : kManyChannels;
-  return Tiles(problem.batch, problem.in.channels, chunk, problem.in.height, problem.in.width);
+Tiles grid_tiles(const Gpu& gpu, const SampleProblem& problem) {
+  return flat_tiles(gpu, problem.batch, {1, problem.rows, problem.columns}, 1);
 }
 
-void finish_theta(const Gpu& gpu, const SampleProblem& problem, const Tiles& tiles, const float* partials,
-                  AnyArray grad_theta) {
-  launch(gpu, theta_gradient_kernel, {problem.batch, kTileThreads}, problem, partials, tiles.per_image, grad_theta);
+Index samples_of(const SampleProblem& problem) { return static_cast<Index>(problem.rows) * problem.columns; }
+
+// How many threads must share a pixel's channels to fill the GPU twice.
+int sharers(const Gpu& gpu, const SampleProblem& problem) {
+  const Index wanted = ceil_div(4096 * gpu.multiprocessors, std::max<Index>(problem.batch * samples_of(problem), 1));
+  return power_of_two(std::min<Index>(wanted, problem.in.channels / kChannelsInFlight), 1, 32);
+}
+
+Tiles output_tiles(const Gpu& gpu, const SampleProblem& problem, bool all_channels_in_a_block) {
+  const Planes out = {problem.in.channels, problem.rows, problem.columns};
+  const int threads = sharers(gpu, problem);
+  if (all_channels_in_a_block) {
+    // A block narrower than a warp reads parts of cache lines, so it is for when even the blocks are too few.
+    const bool few = problem.batch * samples_of(problem) < 4 * kWarp * gpu.multiprocessors;
+    const int pixels = kTileThreads / std::min(threads, few ? 32 : kTileThreads / kWarp);
+    return Tiles(gpu, problem.batch, out, out.channels, block_for(out.height, out.width, pixels));
+  }
+  const int chunk = std::min<Index>(round_up(ceil_div(out.channels, threads), kChannelsInFlight), kManyChannels);
+  return Tiles(gpu, problem.batch, out, chunk, block_for(out.height, out.width, kTileThreads));
+}
+
+Tiles input_tiles(const Gpu& gpu, const SampleProblem& problem) {
+  Tiles tiles = flat_tiles(gpu, problem.batch, problem.in, problem.in.channels <= 8 ? 4 : kManyChannels);
+  // An output far larger than the input needs more blocks than the input has tiles. These only join teams.
+  const Index down = ceil_div(samples_of(problem), 16 * kTileThreads * std::max(tiles.tiling.across, 1u));
+  tiles.set_down(std::max<Index>(tiles.tiling.down, std::min<Index>(down, 1024)));
+  return tiles;
+}
+
+// Calls `body` with room for the tiles' moments, or with null if theta needs no gradient.
+template <class Body>
+void with_moments(const Gpu& gpu, const SampleProblem& problem, const Tiles& tiles, AnyArray grad_theta, Body body) {
+  if (!problem.affine || !grad_theta.data) return body(nullptr);
+  float* partials = gpu.scratch<float>(Moments::kFloats * tiles.shape.blocks);
+  body(partials);
+  launch(gpu, theta_gradient_kernel, {problem.batch, kTileThreads}, problem, partials, tiles.per_image(), grad_theta);
+}
+
+template <class T>
+void gather(const Gpu& gpu, const SampleProblem& problem, const T* input, const T* grad, T* grad_input,
+            AnyArray grad_theta) {
+  const Tiles tiles = input_tiles(gpu, problem);
+  auto kernel = affine_gather_kernel<T, kManyChannels>;
+  if (tiles.tiling.chunk <= 4) kernel = affine_gather_kernel<T, 4>;
+  if (tiles.tiling.chunk <= 3) kernel = affine_gather_kernel<T, 3>;
+  with_moments(gpu, problem, tiles, grad_theta, [&](float* partials) {
+    launch(gpu, kernel, tiles.shape, problem, tiles.tiling, input, grad, grad_input, partials);
+  });
+}
+
+PixelSums start_sums(const Gpu& gpu, const SampleProblem& problem, float* grad_input) {
+  const int plane = problem.in.height * problem.in.width;
+  gpu.clear(grad_input, problem.batch * problem.in.channels * plane * sizeof(float));
+  return {grad_input, plane, nullptr, nullptr};
+}
+
+template <class T>
+PixelSums start_sums(const Gpu& gpu, const SampleProblem& problem, T*) {
+  const int plane = problem.in.height * problem.in.width;
+  const Index planes = problem.batch * problem.in.channels, corners = 4 * samples_of(problem);
+  if (2 * corners > plane) return {gpu.zeros<float>(planes * plane), plane, nullptr, nullptr};
+  float* zeros = gpu.zeros<float>(planes * corners + ceil_div(problem.batch * plane, 32));
+  const PixelSums sums = {zeros, static_cast<int>(corners), gpu.scratch<int>(problem.batch * plane),
+                          reinterpret_cast<unsigned*>(zeros + planes * corners)};
+  const Tiles tiles = grid_tiles(gpu, problem);
+  launch(gpu, lend_slots_kernel, tiles.shape, problem, tiles.tiling, sums);
+  return sums;
+}
+
+void finish_sums(const Gpu&, const SampleProblem&, const PixelSums&, float*) {}
+
+template <class T>
+void finish_sums(const Gpu& gpu, const SampleProblem& problem, const PixelSums& sums, T* grad_input) {
+  const int plane = problem.in.height * problem.in.width, width = plane % 8 ? 1 : 8;
+  const Index threads = problem.batch * ceil_div(problem.in.channels, kRoundedChannels) * (plane / width);
+  auto kernel = round_sums_kernel<T, 1>;
+  if (width == 8) kernel = round_sums_kernel<T, 8>;
+  launch(gpu, kernel, {ceil_div(threads, kTileThreads), kTileThreads}, problem, sums, grad_input);
+}
+
+template <class T>
+void scatter(const Gpu& gpu, const SampleProblem& problem, const T* input, const T* grad, T* grad_input,
+             AnyArray grad_points) {
+  const AnyArray grad_grid = problem.affine ? AnyArray{} : grad_points;
+  const Tiles tiles = output_tiles(gpu, problem, grad_grid.data != nullptr);
+  const PixelSums sums = grad_input ? start_sums(gpu, problem, grad_input) : PixelSums{};
+  with_moments(gpu, problem, tiles, grad_points, [&](float* partials) {
+    launch(gpu, sample_backward_kernel<T>, tiles.shape, problem, tiles.tiling, input, grad, sums, grad_grid, partials);
+  });
+  if (grad_input) finish_sums(gpu, problem, sums, grad_input);
 }
 
 }  // namespace
@@ -61,24 +166,20 @@ void set_axes(SampleProblem& problem, Alignment alignment, bool has_image) {
   }
 }
 
-Index sampler_workspace_floats(const SampleProblem& problem) {
-  return Moments::kFloats * std::max(whole_output_tiles(problem).shape.blocks, input_tiles(problem).shape.blocks);
-}
-
 void affine_grid(const Gpu& gpu, const SampleProblem& problem, AnyArray grid) {
-  const Tiles tiles = whole_output_tiles(problem);
+  const Tiles tiles = grid_tiles(gpu, problem);
   launch(gpu, affine_grid_kernel, tiles.shape, problem, tiles.tiling, grid);
 }
 
-void affine_grid_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray grad, float* workspace,
-                          AnyArray grad_theta) {
-  const Tiles tiles = whole_output_tiles(problem);
-  launch(gpu, affine_grid_backward_kernel, tiles.shape, problem, tiles.tiling, grad, workspace);
-  finish_theta(gpu, problem, tiles, workspace, grad_theta);
+void affine_grid_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray grad, AnyArray grad_theta) {
+  const Tiles tiles = grid_tiles(gpu, problem);
+  with_moments(gpu, problem, tiles, grad_theta, [&](float* partials) {
+    launch(gpu, affine_grid_backward_kernel, tiles.shape, problem, tiles.tiling, grad, partials);
+  });
 }
 
 void sample(const Gpu& gpu, const SampleProblem& problem, AnyArray input, void* output) {
-  const Tiles tiles = output_tiles(problem, kManyChannels);
+  const Tiles tiles = output_tiles(gpu, problem, false);
   with_dtype(input.dtype, [&](auto element) {
     using T = decltype(element);
     launch(gpu, sample_kernel<T>, tiles.shape, problem, tiles.tiling, static_cast<const T*>(input.data),
@@ -86,25 +187,14 @@ void sample(const Gpu& gpu, const SampleProblem& problem, AnyArray input, void* 
   });
 }
 
-void sample_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray input, const void* grad, float* workspace,
-                     void* grad_input, AnyArray grad_points) {
-  const bool gathers = problem.affine && grad_input;
-  const Tiles tiles = gathers ? input_tiles(problem) : whole_output_tiles(problem);
-  const bool needs_theta = problem.affine && grad_points.data;
-  float* partials = needs_theta ? workspace : nullptr;
+void sample_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray input, const void* grad, void* grad_input,
+                     AnyArray grad_points) {
   with_dtype(input.dtype, [&](auto element) {
     using T = decltype(element);
-    const T *x = static_cast<const T*>(input.data), *g = static_cast<const T*>(grad);
-    if (gathers) {
-      auto kernel = affine_gather_kernel<T, kManyChannels>;
-      if (tiles.tiling.chunk == kFewChannels) kernel = affine_gather_kernel<T, kFewChannels>;
-      launch(gpu, kernel, tiles.shape, problem, tiles.tiling, x, g, static_cast<T*>(grad_input), partials);
-    } else {
-      launch(gpu, sample_backward_kernel<T>, tiles.shape, problem, tiles.tiling, x, g, static_cast<float*>(grad_input),
-             problem.affine ? AnyArray{} : grad_points, partials);
-    }
+    const auto backward = problem.affine && grad_input ? gather<T> : scatter<T>;
+    backward(gpu, problem, static_cast<const T*>(input.data), static_cast<const T*>(grad), static_cast<T*>(grad_input),
+             grad_points);
   });
-  if (needs_theta) finish_theta(gpu, problem, tiles, partials, grad_points);
 }
 
 }  // namespace tmops

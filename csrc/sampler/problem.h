@@ -15,13 +15,20 @@ struct Axis {
   float scale, offset, step[2], origin[2];
 };
 
+// Inputs are read where they lie, since a few samples may cost far less than a copy. A grid's channels are x and y.
+struct Strides {
+  Index image, channel;
+  int row, column;
+};
+
 struct SampleProblem {
   Index batch;
   Planes in;
   int rows, columns;
   Axis axes[2];     // x, then y
-  AnyArray points;  // theta [N, 2, 3] if affine, otherwise a grid [N, rows, columns, 2]
+  AnyArray points;  // a contiguous theta [N, 2, 3] if affine, otherwise a grid [N, rows, columns, 2]
   bool affine;
+  Strides input_strides, grid_strides, grad_strides;
 };
 
 }  // namespace tmops

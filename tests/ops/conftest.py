@@ -7,6 +7,7 @@ import torch
 # These tests also run from a copy of this folder alone, so they cannot rely on any pytest configuration.
 sys.path.insert(0, str(Path(__file__).parent))
 pytest.register_assert_rewrite("comparison")
+torch.backends.cuda.matmul.allow_tf32 = False  # it was on by default before torch 1.12
 
 
 def pytest_configure(config):

@@ -32,6 +32,11 @@ def definition(x, weight, bias, stride, padding):
         (70, 2, 2, 3, 3, 2, 1, 0),
         (1, 2, 3, 4, 3, 5, 6, 5),
         (12, 3, 37, 35, 5, 4, 1, 2),
+        # 3 by 3 at stride 1 goes in strips: several to a tile, ragged ones, every padding, and odd channels.
+        (11, 9, 7, 7, 17, 3, 1, 1),
+        (2, 35, 19, 45, 5, 3, 1, 0),
+        (3, 8, 4, 9, 34, 3, 1, 2),
+        (2, 1, 9, 5, 1, 3, 1, 4),
     ],
 )
 def test_matches_the_definition(device, dtype, batch, channels, height, width, filters, size, stride, padding):
@@ -43,9 +48,10 @@ def test_matches_the_definition(device, dtype, batch, channels, height, width, f
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("batch", "channels"), [(200, 3), (110, 5)])  # one and two warps to a group of pixels
-def test_matches_the_definition_with_enough_pixels_to_fill_a_gpu(batch, channels):
-    inputs = [random(*shape, device="cuda") for shape in [(batch, channels, 33, 32), (6, channels, 3, 3), (6,)]]
+@pytest.mark.parametrize(("batch", "channels", "size"), [(200, 3, 2), (110, 5, 2), (110, 8, 3)])
+def test_matches_the_definition_with_enough_pixels_to_fill_a_gpu(batch, channels, size):
+    """One and two warps to a group of pixels, and then several tiles of strips to a block."""
+    inputs = [random(*shape, device="cuda") for shape in [(batch, channels, 33, 32), (6, channels, size, size), (6,)]]
     assert_all_close(run(lambda x, w, b: ops.adder_conv2d(x, w, b, 1, 1), inputs), definition(*inputs, 1, 1))
 
 

@@ -68,7 +68,7 @@ def test_autocast(name, reduced):
     if reduced == torch.bfloat16 and (TORCH < (1, 10) or torch.cuda.get_device_capability() < (8, 0)):
         pytest.skip("no autocast to bfloat16 here")
     function, inputs = call_of(name, "cuda")
-    lowers = name in ("fused_mlp", "hash_grid")
+    lowers = name in ("fused_mlp", "wide_mlp", "hash_grid")
     if not lowers:  # as if from a layer under autocast
         inputs[0] = inputs[0].to(reduced)
     if TORCH < (1, 10):
@@ -78,7 +78,7 @@ def test_autocast(name, reduced):
     output, *grads = run(under_autocast, inputs)
     assert output.dtype == (reduced if lowers else torch.float32)
     assert [grad.dtype for grad in grads] == [tensor.dtype for tensor in inputs if tensor.is_floating_point()]
-    first = inputs[0].to(reduced if name == "fused_mlp" else torch.float32)
+    first = inputs[0].to(reduced if name.endswith("mlp") else torch.float32)
     expected = run(function, [first, *inputs[1:]])
     assert_all_close([output, *grads], expected)
 
@@ -151,6 +151,40 @@ def test_modules_compile_with_inductor():
     assert_all_close(run(torch.compile(loss, fullgraph=True), inputs), run(loss, inputs))
 
 
+@pytest.mark.gpu
+@pytest.mark.skipif(TORCH < (2, 7), reason="compiled autograd was a prototype before torch 2.7")
+def test_the_backward_compiles_by_itself(name):
+    torch.compiler.reset()
+    function, inputs = call_of(name, "cuda")
+    expected = run(function, inputs)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager", fullgraph=True)):
+        assert_all_close(run(function, inputs), expected)
+
+
+@pytest.mark.gpu
+def test_the_backward_is_one_node_with_no_python(name):
+    function, inputs = call_of(name, "cuda")
+    node = function(inputs[0].requires_grad_(), *inputs[1:]).grad_fn
+    assert not isinstance(node, torch.autograd.function.BackwardCFunction)
+    assert node.next_functions[0][0].variable is inputs[0]
+
+
+@pytest.mark.gpu
+def test_changing_a_saved_input_before_the_backward_raises(name):
+    function, inputs = call_of(name, "cuda")
+    first = inputs[0].requires_grad_().clone()
+    output = function(first, *inputs[1:])
+    first.add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        output.sum().backward()
+
+
+def test_takes_the_expanded_gradient_of_a_sum(name, device):
+    function, inputs = call_of(name, device)
+    expanded = torch.ones((), device=device).expand(function(*inputs).shape)
+    assert_all_close(run(function, inputs, expanded), run(function, inputs, expanded.contiguous()))
+
+
 def library_calls(function, inputs):
     from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -169,8 +203,10 @@ def library_calls(function, inputs):
 
 @pytest.mark.gpu
 @needs_compiler
-def test_passes_opcheck(name):
-    forward, backward = library_calls(*call_of(name, "cuda"))
+@pytest.mark.parametrize(("layout", "dtype"), [(torch.clone, torch.float32), (channels_last, torch.float16)])
+def test_passes_opcheck(name, layout, dtype):
+    function, inputs = call_of(name, "cuda", dtype)
+    forward, backward = library_calls(function, [layout(tensor) for tensor in inputs])
     for (operator, arguments), differentiate in (forward, True), (backward, False):
         leaves = [
             value.detach().requires_grad_(differentiate and value.is_floating_point())
@@ -226,6 +262,7 @@ def test_a_wrong_type_or_device_is_explained(name):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "wide_mlp"])  # which keeps its activations
 def test_peak_memory_is_the_results_and_little_more(name):
     function, inputs = call_of(name, "cuda", batch=200_000)
     grad = torch.ones_like(function(*inputs))

@@ -25,9 +25,11 @@ def unreduced(logits, target):
 
 # Name: the function, a block of each batched argument, and the parameters.
 CALLS = {
-    "adder_conv2d": lambda: (ops.adder_conv2d, [half(3, 4, 99, 101)], [random(4, 4, 3, 3, device="cuda")]),
+    "adder_conv2d": lambda: (ops.adder_conv2d, [half(3, 4, 99, 101)], [random(4, 4, 2, 2, device="cuda")]),
+    "adder_3x3": lambda: (ops.adder_conv2d, [half(3, 9, 99, 101)], [random(4, 9, 3, 3, device="cuda")]),
     "affine_grid": lambda: (ops.AffineGrid((99, 101)), [half(3, 2, 3)], []),
     "grid_sample": lambda: (ops.grid_sample, [half(3, 9, 99, 101), half(3, 50, 50, 2)], []),
+    "few_samples": lambda: (ops.grid_sample, [half(3, 9, 96, 101), half(3, 9, 9, 2)], []),
     "affine_sample": lambda: (ops.AffineSample((99, 101)), [half(3, 9, 99, 101), half(3, 2, 3)], []),
     "cross_entropy": lambda: (unreduced, [half(3, 50257), labels(3)], []),
     "segmentation": lambda: (unreduced, [half(3, 19, 99, 101), labels(3, 99, 101)], []),
@@ -41,6 +43,11 @@ CALLS = {
         lambda x, weights: ops.fused_mlp(x, weights, 32, 16, 1),
         [half(999, 32)],
         [random(1024, device="cuda", scale=0.2)],
+    ),
+    "wide_mlp": lambda: (
+        lambda x, weights: ops.fused_mlp(x, weights, 4, 256, 1),
+        [half(999, 255)],
+        [random(256 * (255 + 16), device="cuda", scale=0.1)],
     ),
 }
 

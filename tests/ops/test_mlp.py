@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from comparison import TOLERANCE, assert_close, assert_matches, random, run
 
 import torchmatrix_ops as ops
+from torchmatrix_ops import _mlp_paths
 
 ACTIVATIONS = {
     "none": lambda a: a,
@@ -18,6 +19,12 @@ ACTIVATIONS = {
 
 # Inputs, outputs, width, hidden layers: each usual width; ragged sizes; too large for any GPU's shared memory.
 NETWORKS = [(32, 16, 64, 2), (16, 1, 16, 1), (3, 3, 32, 3), (40, 24, 128, 4), (21, 70, 50, 2), (16, 4, 256, 7)]
+
+
+@pytest.fixture(params=["fused", "layered"])
+def path(request, monkeypatch):
+    """Each must be right for every network, whichever is the faster."""
+    monkeypatch.setattr(_mlp_paths, "fuses_well", lambda *network: request.param == "fused")
 
 
 def shapes_of(inputs, outputs, width, hidden):
@@ -53,18 +60,47 @@ def assert_exact_on_integers(network, batch, device, dtype):
 
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
 @pytest.mark.parametrize("batch", [3, 33, 600])
-def test_is_exact_on_integers(device, dtype, network, batch):
+def test_is_exact_on_integers(path, device, dtype, network, batch):
     assert_exact_on_integers(network, batch, device, dtype)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
-def test_is_exact_when_blocks_take_many_turns(dtype, network):
+def test_is_exact_when_blocks_take_many_turns(path, dtype, network):
     assert_exact_on_integers(network, 150001 if network[2] < 256 else 20001, "cuda", dtype)
 
 
+@pytest.mark.gpu
+def test_is_exact_with_many_inputs_and_outputs(path, dtype):
+    assert_exact_on_integers((283, 270, 250, 1), 700, "cuda", dtype)
+
+
+@pytest.mark.gpu
+def test_peak_memory_of_a_wide_network_holds_its_activations_only_for_training():
+    mlp, x = ops.FusedMLP(64, 4, 256, 8).cuda(), random(50000, 64, device="cuda")
+    layer_bytes, peaks = 50000 * 256 * 4, []
+    mlp(x)  # cuBLAS takes its workspace
+    for training in False, True:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        with torch.set_grad_enabled(training):
+            mlp(x)
+        peaks.append((torch.cuda.max_memory_allocated() - before) // layer_bytes)
+    assert peaks == [2, 8]
+
+
+@pytest.mark.gpu
+def test_the_layered_backward_recomputes_what_the_forward_was_not_asked_to_keep():
+    inputs = random(70, 21, device="cuda"), normal_weights(21, 5, 50, 2).cuda()
+    kept, recomputed = (
+        run(lambda x, w, keeps=keeps: torch.ops.torchmatrix_ops.layered_mlp(x, w, 5, 50, 2, 1, keeps)[0], inputs)
+        for keeps in (True, False)
+    )
+    assert all(map(torch.equal, kept, recomputed))
+
+
 @pytest.mark.parametrize("activation", [name for name in ACTIVATIONS if name != "relu"])
-def test_smooth_activations_match_the_definition(device, dtype, activation):
+def test_smooth_activations_match_the_definition(path, device, dtype, activation):
     network = 24, 5, 32, 2
     options = {"outputs": 5, "width": 32, "hidden": 2, "activation": activation}
     assert_matches(
@@ -78,7 +114,7 @@ def test_smooth_activations_match_the_definition(device, dtype, activation):
 
 
 @pytest.mark.parametrize("network", NETWORKS[:5], ids=str)
-def test_relu_matches_the_definition_in_float32(device, network):
+def test_relu_matches_the_definition_in_float32(path, device, network):
     assert_matches(
         lambda x, w: ops.fused_mlp(x, w, *network[1:]),
         lambda x, w: definition(x, w, *network[1:]),
@@ -87,7 +123,7 @@ def test_relu_matches_the_definition_in_float32(device, network):
     )
 
 
-def test_nan_reaches_the_output_of_its_own_row_only(device, dtype):
+def test_nan_reaches_the_output_of_its_own_row_only(path, device, dtype):
     x = random(20, 16, device=device, dtype=dtype)
     x[3, 5] = float("nan")
     assert ops.FusedMLP(16, 4).to(device)(x).isnan().any(1).nonzero().flatten().tolist() == [3]

@@ -17,6 +17,12 @@ SIZES = [
     ((3, 3, 13, 17), (11, 19)),
     ((2, 7, 37, 70), (41, 35)),
     ((2, 37, 9, 8), (6, 21)),
+    # Then lists of points, a glimpse of many channels, and so few samples that most pixels have no gradient.
+    ((2, 5, 9, 11), (2, 300)),
+    ((1, 4, 11, 9), (300, 2)),
+    ((3, 270, 5, 7), (2, 3)),
+    ((2, 11, 40, 48), (7, 7)),
+    ((2, 3, 41, 47), (9, 5)),
 ]
 
 
@@ -45,7 +51,7 @@ def test_a_grid_of_one_pixel_samples_the_centre(device, align_corners):
     assert_close(ops.affine_grid(theta, [3, 5, 1, 1], align_corners)[:, 0, 0], theta[..., 2])
 
 
-@pytest.mark.parametrize(("shape", "size"), SIZES, ids=str)
+@pytest.mark.parametrize(("shape", "size"), [*SIZES, ((2, 9, 5, 4), (1, 500)), ((2, 300, 5, 4), (1, 1))], ids=str)
 @pytest.mark.parametrize("align_corners", [False, True])
 def test_grid_sample_equals_torch(device, dtype, shape, size, align_corners):
     # Odd multiples of 1/128 are exact in every type, and never fall on a pixel, where the gradient jumps.
@@ -56,6 +62,25 @@ def test_grid_sample_equals_torch(device, dtype, shape, size, align_corners):
         random(*shape, device=device, dtype=dtype),
         grid.to(device, dtype),
     )
+
+
+@pytest.mark.parametrize("pixels_per_sample", [0, 1 / 32, 1 / 8, 0.5, 1, 1.25, -1])
+@pytest.mark.parametrize("shape", [(2, 6, 16, 64), (1, 3, 64, 64)], ids=str)
+def test_grid_sample_where_neighbouring_samples_share_pixels(device, dtype, pixels_per_sample, shape):
+    x = (torch.arange(70) - 30) * pixels_per_sample / 32 + 2**-11
+    grid = torch.stack(torch.broadcast_tensors(x, torch.arange(5)[:, None] / 4 - 1 + 2**-11), -1)
+    assert_matches(
+        ops.grid_sample,
+        lambda x, grid: F.grid_sample(x, grid, align_corners=False),
+        random(*shape, device=device, dtype=dtype),
+        grid.to(device).expand(shape[0], 5, 70, 2),
+    )
+
+
+def test_one_image_may_be_expanded_to_a_batch(device):
+    image, theta = random(1, 3, 9, 8, device=device), thetas(4, device)
+    for function in ops.AffineSample((5, 6)), lambda x, theta: ops.grid_sample(x, ops.affine_grid(theta, (5, 6))):
+        assert_all_close(*(run(function, [x, theta]) for x in (image.expand(4, 3, 9, 8), image.repeat(4, 1, 1, 1))))
 
 
 @pytest.mark.parametrize(("shape", "size"), SIZES, ids=str)
@@ -96,6 +121,30 @@ def test_affine_sample_under_extreme_and_singular_maps(device, theta):
         random(1, 2, 16, 16, device=device),
         torch.tensor([theta], dtype=torch.float32, device=device),
     )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("shape", "side"), [((3, 64, 64), 64), ((19, 32, 16), 128), ((4, 4, 4), 256)], ids=str)
+def test_affine_sample_with_a_different_zoom_in_each_image(dtype, shape, side):
+    """Each zoom shares a pixel among another number of threads. Coordinates are exact, as above."""
+    shear = torch.tensor([[1, 0.25, 0], [-0.5, 1, 0]])
+    theta = torch.stack([shear / 2**power for power in range(8)] + [0 * shear]) + torch.tensor([0, 0, 0.375])
+    assert_matches(
+        ops.AffineSample((side, side)),
+        lambda x, theta: F.grid_sample(x, ops.affine_grid(theta, (side, side)), align_corners=False),
+        random(len(theta), *shape, device="cuda", dtype=dtype),
+        theta.cuda(),
+    )
+
+
+@pytest.mark.gpu
+def test_affine_sample_finds_every_output_under_many_maps():
+    """With ones for the image and the gradient, an image's gradient and its output are sums of the same weights."""
+    scales = torch.logspace(-2, 1, 600)[:, None, None]
+    theta = torch.cat([thetas(600, "cpu"), thetas(600, "cpu") * scales, random(600, 2, 3) * scales]).cuda()
+    x = torch.ones(len(theta), 1, 45, 52, device="cuda")
+    output, grad, _ = run(ops.AffineSample((50, 47)), [x, theta], torch.ones(len(theta), 1, 50, 47))
+    assert_close(grad.double().sum((1, 2, 3)), output.double().sum((1, 2, 3)), 1e-6)
 
 
 @pytest.mark.gpu

@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from comparison import assert_close, assert_matches, random
+from comparison import assert_close, assert_matches, random, run
 
 import torchmatrix_ops as ops
 
@@ -26,6 +26,19 @@ def test_matches_the_definition(device, dtype, shape, dim, order, log):
         random(*shape, device=device, dtype=dtype),
     )
     assert output.dtype == dtype
+
+
+@pytest.mark.parametrize(("shape", "dim"), [((3, 150001), 1), ((9001, 11), 0), ((2, 5000, 3), 1)], ids=str)
+@pytest.mark.parametrize("log", [False, True])
+def test_a_few_long_lines_match_the_definition(device, dtype, shape, dim, log):
+    x = random(*shape, device=device, dtype=dtype)
+    assert_matches(ops.TaylorSoftmax(dim, log=log), lambda x: definition(x, dim, 2, log), x)
+
+
+@pytest.mark.gpu
+def test_a_channels_last_image_stays_so():
+    x = random(2, 5, 3, 4, device="cuda").contiguous(memory_format=torch.channels_last)
+    assert [tensor.stride() for tensor in run(ops.TaylorSoftmax(1), [x])] == [x.stride()] * 2
 
 
 def test_known_values(device):

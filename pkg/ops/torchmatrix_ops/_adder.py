@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 
 from ._arguments import check_floats, check_integer, check_shape
-from ._autograd import differentiable
 from ._library import runs_kernel
+from ._operators import operator
 from ._precision import float32_under_autocast, widened
 
 
-def _shapes(input: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int) -> Tensor:
+def _shapes(input: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int) -> Tensor:
     height, width = ((size + 2 * padding - weight.shape[2]) // stride + 1 for size in input.shape[2:])
     return input.new_empty((input.shape[0], weight.shape[0], height, width))
 
 
-_kernel = differentiable("adder_conv2d", _shapes, leading=3)
+_kernel = operator("adder_conv2d", _shapes, gradients=3)
 
 
 def _taps(padded: Tensor, weight: Tensor, stride: int) -> Iterator[tuple[tuple[Any, ...], tuple[Any, ...]]]:
@@ -35,7 +35,7 @@ class _Reference(torch.autograd.Function):
     def forward(ctx: Any, padded: Tensor, weight: Tensor, stride: int) -> Tensor:
         ctx.save_for_backward(padded, weight)
         ctx.stride = stride
-        output = _shapes(padded, weight, weight, stride, 0).zero_()
+        output = _shapes(padded, weight, None, stride, 0).zero_()
         for seen, tap in _taps(padded, weight, stride):
             output -= (padded[seen][:, None] - weight[tap][:, None, None]).abs()
         return output
@@ -62,23 +62,21 @@ def adder_conv2d(
     check_floats("input", input)
     check_floats("weight", weight, input)
     check_shape("input", input, "N", "C", "H", "W")
-    check_shape("weight", weight, "K", input.shape[1], "R", "R")
+    _, channels, height, width = input.shape
+    check_shape("weight", weight, "K", channels, "R", "R")
     check_integer("stride", stride, 1)
     check_integer("padding", padding, 0)
-    size = weight.shape[2]
-    if size != weight.shape[3] or weight.numel() == 0:
+    filters, _, size, across = weight.shape
+    if size != across or weight.numel() == 0:
         raise ValueError(f"weight must hold square filters and not be empty, but its shape is {list(weight.shape)}")
-    if any(side == 0 or side + 2 * padding < size for side in input.shape[2:]):
-        raise ValueError(
-            f"an input of {list(input.shape[2:])} with padding {padding} is too small for filters of {size}"
-        )
+    if height == 0 or width == 0 or height + 2 * padding < size or width + 2 * padding < size:
+        raise ValueError(f"an input of {[height, width]} with padding {padding} is too small for filters of {size}")
     if bias is not None:
         check_floats("bias", bias, input)
-        check_shape("bias", bias, weight.shape[0])
+        check_shape("bias", bias, filters)
 
     input = float32_under_autocast(input)
     if runs_kernel(input):
-        bias = input.new_empty(0, dtype=torch.float32) if bias is None else bias.float()
         output: Tensor = _kernel(input, weight, bias, stride, padding)
         return output
     padded = torch.nn.functional.pad(widened(input), [padding] * 4)

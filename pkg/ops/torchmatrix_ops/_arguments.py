@@ -1,4 +1,7 @@
-"""Checks that explain a bad argument in the caller's terms, the same on every device."""
+"""Checks that explain a bad argument in the caller's terms, the same on every device.
+
+They run on every call, so each passes with as few steps as it can.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,8 @@ def check_tensor(name: str, tensor: object, beside: torch.Tensor | None = None) 
 
 
 def check_floats(name: str, tensor: torch.Tensor, beside: torch.Tensor | None = None) -> None:
-    check_tensor(name, tensor, beside)
+    if not isinstance(tensor, torch.Tensor) or beside is not None:
+        check_tensor(name, tensor, beside)
     if tensor.dtype not in _KERNEL_DTYPES and (tensor.is_cuda or tensor.dtype != torch.float64):
         raise TypeError(
             f"{name} must be float32, float16 or bfloat16 (or float64 on the CPU), not {tensor.dtype}; "
@@ -29,8 +33,13 @@ def check_floats(name: str, tensor: torch.Tensor, beside: torch.Tensor | None = 
 
 def check_shape(name: str, tensor: torch.Tensor, *shape: int | str) -> None:
     """A word in `shape` stands for any size."""
-    if tensor.dim() != len(shape) or any(not isinstance(a, str) and a != b for a, b in zip(shape, tensor.shape)):
-        raise ValueError(f"{name} must have shape [{', '.join(map(str, shape))}], not {list(tensor.shape)}")
+    sizes = tensor.shape
+    fits = len(sizes) == len(shape)
+    for wanted, size in zip(shape, sizes):
+        if not isinstance(wanted, str) and wanted != size:
+            fits = False
+    if not fits:
+        raise ValueError(f"{name} must have shape [{', '.join(map(str, shape))}], not {list(sizes)}")
 
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:

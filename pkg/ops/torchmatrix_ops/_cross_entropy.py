@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from . import _taylor_softmax
 from ._arguments import check_choice, check_floats, check_shape, check_tensor
-from ._autograd import differentiable
 from ._library import runs_kernel
-from ._lines import as_lines
+from ._lines import axis_is_innermost, empty_lines
+from ._operators import operator
 from ._precision import autocast_dtype, widened
 
 _REDUCTIONS = ("none", "mean", "sum")  # in the library's order
 
 
-def _shapes(input: Tensor, target: Tensor, ignore_index: int, reduction: int, *rest: float) -> tuple[Tensor, ...]:
-    shapes = (() if reduction else target.shape, (target.numel(), 2), (1 if reduction else 0,))
-    return tuple(input.new_empty(shape, dtype=torch.float32) for shape in shapes)
+def _shapes(
+    input: Tensor, target: Tensor, innermost: bool, ignore_index: int, reduction: int, *rest: Any
+) -> tuple[Tensor, Tensor]:
+    normalisers = input.new_empty(2 * target.numel() + (1 if reduction else 0), dtype=torch.float32)
+    return input.new_empty(() if reduction else target.shape, dtype=rest[-1]), normalisers
 
 
-_kernel = differentiable("cross_entropy", _shapes)
+_kernel = operator(
+    "cross_entropy", _shapes, gradients=lambda input, _, innermost, *rest: empty_lines(input, 1, innermost)
+)
 
 
 def _reference(
@@ -53,23 +59,22 @@ def _loss(
     check_choice("reduction", reduction, _REDUCTIONS)
     if target.dtype != torch.int64:
         raise TypeError(f"target must hold class indices as int64, not {target.dtype}; convert labels with .long()")
-    batch = input[None] if input.dim() == 1 else input
-    if batch.dim() == 0 or batch.shape[1] == 0:
-        raise ValueError(f"input must have shape [C] or [N, C, ...] with C > 0, not {list(input.shape)}")
-    check_shape("target", target, *(() if input.dim() == 1 else (input.shape[0], *input.shape[2:])))
+    shape = tuple(input.shape)
+    axis = 1 if len(shape) > 1 else 0
+    if not shape or shape[axis] == 0:
+        raise ValueError(f"input must have shape [C] or [N, C, ...] with C > 0, not {list(shape)}")
+    check_shape("target", target, *shape[:axis], *shape[axis + 1 :])
 
-    confidence = 1.0 - smoothing - (smoothing / batch.shape[1] if convention == "pytorch-loss" else 0.0)
-    lines = as_lines(batch, 1)
-    labels = target.reshape(lines.shape[0], lines.shape[2])
-    loss: Tensor
+    confidence = 1.0 - smoothing - (smoothing / shape[axis] if convention == "pytorch-loss" else 0.0)
+    # Under autocast the loss is float32, as torch's is, but no float32 copy of the logits is made for it.
+    dtype = input.dtype if autocast_dtype(input) is None else torch.float32
     if runs_kernel(input):
-        loss = _kernel(lines, labels, ignore_index, _REDUCTIONS.index(reduction), order, confidence, smoothing)[0]
-    else:
-        loss = _reference(widened(lines), labels, ignore_index, reduction, order, confidence, smoothing)
-    if reduction == "none":
-        loss = loss.view(target.shape)
-    # Under autocast the loss stays float32, as torch's does, but no float32 copy of the logits was made for it.
-    return loss.to(input.dtype) if autocast_dtype(input) is None else loss
+        innermost, how = axis == 1 and axis_is_innermost(input, 1), _REDUCTIONS.index(reduction)
+        output: Tensor = _kernel(input, target, innermost, ignore_index, how, order, confidence, smoothing, dtype)[0]
+        return output
+    batch, labels = (input, target) if axis else (input[None], target[None])
+    loss = _reference(widened(batch), labels, ignore_index, reduction, order, confidence, smoothing)
+    return (loss.view(target.shape) if reduction == "none" else loss).to(dtype)
 
 
 def _check_smoothing(label_smoothing: float, convention: str) -> None:

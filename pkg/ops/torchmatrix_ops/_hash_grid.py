@@ -9,19 +9,19 @@ import torch
 from torch import Tensor
 
 from ._arguments import check_choice, check_floats, check_integer, check_shape
-from ._autograd import differentiable
 from ._hash_grid_layout import HashGridLayout
 from ._library import runs_kernel
+from ._operators import operator
 from ._precision import autocast_dtype, widened
 
 _INTERPOLATIONS = ("linear", "smoothstep")
 
 
 def _shapes(points: Tensor, table: Tensor, scales: list[float], *rest: Any) -> Tensor:
-    return table.new_empty((points.shape[0], len(scales) * table.shape[1]), dtype=rest[-1])
+    return table.new_empty((*points.shape[:-1], len(scales) * table.shape[1]), dtype=rest[-1])
 
 
-_kernel = differentiable("hash_grid", _shapes, leading=2)
+_kernel = operator("hash_grid", _shapes, gradients=2)
 
 
 def _reference(points: Tensor, table: Tensor, layout: HashGridLayout, bound: float, smooth: bool) -> Tensor:
@@ -63,15 +63,14 @@ def hash_grid(
     if not 0 < bound < 1e30:
         raise ValueError(f"bound must be positive and finite, not {bound}")
 
-    points = widened(input).reshape(-1, layout.input_dim)
+    points = widened(input)
     dtype = autocast_dtype(table) or table.dtype
     smooth = interpolation == "smoothstep"
-    output: Tensor
-    if runs_kernel(table):
-        output = _kernel(points, table, layout._scales, layout._numbers, float(bound), layout._shift, smooth, dtype)
-    else:
-        output = _reference(points, widened(table), layout, bound, smooth).to(dtype)
-    return output.view(*input.shape[:-1], output.shape[1])
+    if not runs_kernel(table):
+        rows = _reference(points.reshape(-1, layout.input_dim), widened(table), layout, bound, smooth).to(dtype)
+        return rows.view(*input.shape[:-1], rows.shape[1])
+    output: Tensor = _kernel(points, table, layout._scales, layout._numbers, float(bound), layout._shift, smooth, dtype)
+    return output
 
 
 class HashGrid(torch.nn.Module):

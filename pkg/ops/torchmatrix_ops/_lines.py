@@ -1,21 +1,17 @@
-"""Shows a tensor to the kernels as [outer, length, inner], without a copy for the usual memory layouts."""
+"""The two memory layouts in which kernels read lines along an axis without a copy."""
 
 from __future__ import annotations
 
-import torch
+from torch import Tensor
 
 
-def axis_is_innermost(tensor: torch.Tensor, dim: int) -> bool:
+def axis_is_innermost(tensor: Tensor, dim: int) -> bool:
     """True of a channels-last image along its channels, and of [batch, time, classes] transposed for a loss."""
-    return tensor.movedim(dim, -1).is_contiguous()
+    return not tensor.is_contiguous() and tensor.movedim(dim, -1).is_contiguous()
 
 
-def as_lines(tensor: torch.Tensor, dim: int) -> torch.Tensor:
-    outer = inner = 1
-    for size in tensor.shape[:dim]:
-        outer *= size
-    for size in tensor.shape[dim + 1 :]:
-        inner *= size
-    if axis_is_innermost(tensor, dim):
-        return tensor.movedim(dim, -1).reshape(outer * inner, tensor.shape[dim], 1)
-    return tensor.reshape(outer, tensor.shape[dim], inner)
+def empty_lines(like: Tensor, dim: int, innermost: bool) -> Tensor:
+    """A result as the library lays it out."""
+    if not innermost:
+        return like.new_empty(like.shape)
+    return like.new_empty_strided(like.shape, like.new_empty(like.movedim(dim, -1).shape).movedim(-1, dim).stride())

@@ -1,15 +1,16 @@
-"""A small MLP without biases, as one kernel in each direction."""
+"""An MLP without biases: one kernel in each direction if it is small, and cuBLAS layer by layer if not."""
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Any, Callable
 
 import torch
 from torch import Tensor
 
 from ._arguments import check_choice, check_floats, check_integer, check_shape
-from ._autograd import differentiable
 from ._library import runs_kernel
+from ._mlp_paths import runs_in_layers
+from ._operators import operator
 from ._precision import autocast_dtype, widened
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {  # in the library's order
@@ -22,9 +23,23 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {  # in the library's orde
 }
 _NAMES = tuple(_ACTIVATIONS)
 
-_kernel = differentiable(
-    "fused_mlp", lambda input, weights, outputs, *rest: input.new_empty((input.shape[0], outputs)), leading=2
-)
+
+def _shapes(input: Tensor, weights: Tensor, outputs: int, *rest: Any) -> Tensor:
+    return input.new_empty((*input.shape[:-1], outputs))
+
+
+def _layered_shapes(
+    input: Tensor, weights: Tensor, outputs: int, width: int, hidden: int, activation: int, keeps: bool
+) -> tuple[Tensor, Tensor]:
+    """The output, and the activations as the library pads them."""
+    inputs, unit = input.shape[-1], 16 // input.element_size()
+    padded_input = (inputs + unit - 1) // unit * unit if inputs % unit and input.dtype != torch.float32 else 0
+    kept = input.numel() // inputs * (hidden * ((width + unit - 1) // unit * unit) + padded_input)
+    return _shapes(input, weights, outputs), input.new_empty(kept if keeps else 0)
+
+
+_fused = operator("fused_mlp", _shapes, gradients=2)
+_layered = operator("layered_mlp", _layered_shapes, gradients=2)
 
 
 def _matrices(
@@ -70,19 +85,27 @@ def fused_mlp(
     """
     check_floats("input", input)
     check_floats("weights", weights, input)
-    check_shape("input", input, *input.shape[:-1], "I")
-    shapes = _matrices(input.shape[-1], output_dim, hidden_dim, num_layers, activation, convention)
+    if input.dim() == 0:
+        check_shape("input", input, "I")
+    given = input.shape[-1]
+    shapes = _matrices(given, output_dim, hidden_dim, num_layers, activation, convention)
     check_shape("weights", weights, sum([rows * columns for rows, columns in shapes]))
 
-    rows = input.reshape(-1, input.shape[-1]).to(autocast_dtype(input) or input.dtype)
-    if shapes[0][1] != rows.shape[1]:
-        rows = torch.nn.functional.pad(rows, [0, shapes[0][1] - rows.shape[1]], value=1.0)
-    output: Tensor
-    if runs_kernel(rows):
-        output = _kernel(rows, weights, output_dim, hidden_dim, num_layers, _NAMES.index(activation))
-    else:
-        output = _reference(rows, weights, shapes, output_dim, activation)
-    return output.view(*input.shape[:-1], output_dim)
+    reduced, inputs = autocast_dtype(input), shapes[0][1]
+    if reduced is not None:
+        input = input.to(reduced)
+    if inputs != given:
+        input = torch.nn.functional.pad(input, [0, inputs - given], value=1.0)
+    if not runs_kernel(input):
+        rows = _reference(input.reshape(-1, inputs), weights, shapes, output_dim, activation)
+        return rows.view(*input.shape[:-1], output_dim)
+    network = output_dim, hidden_dim, num_layers, _NAMES.index(activation)
+    if runs_in_layers(input, output_dim, hidden_dim, num_layers, activation):
+        keeps = torch.is_grad_enabled() and (input.requires_grad or weights.requires_grad)
+        results: tuple[Tensor, Tensor] = _layered(input, weights, *network, keeps)
+        return results[0]
+    output: Tensor = _fused(input, weights, *network)
+    return output
 
 
 class FusedMLP(torch.nn.Module):

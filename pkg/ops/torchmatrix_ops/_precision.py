@@ -9,7 +9,7 @@ _PER_DEVICE_AUTOCAST = hasattr(torch, "get_autocast_dtype")  # torch 2.4
 
 def autocast_dtype(tensor: torch.Tensor) -> torch.dtype | None:
     """The reduced type, if autocast is on for this tensor. Like torch, it leaves float64 alone."""
-    kind = tensor.device.type
+    kind = "cuda" if tensor.is_cuda else tensor.device.type
     if tensor.dtype == torch.float64 or kind not in ("cuda", "cpu"):
         return None
     if _PER_DEVICE_AUTOCAST:

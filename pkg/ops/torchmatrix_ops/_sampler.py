@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 
 from ._arguments import check_choice, check_floats, check_integer, check_shape
-from ._autograd import differentiable
 from ._library import runs_kernel
+from ._operators import operator
 from ._precision import autocast_dtype, float32_under_autocast, widened
 
 _CONVENTIONS = ("torch", "stn.pytorch")
 _EDGES, _CENTRES, _SHORT_GRID = range(3)  # where -1 and +1 lie, in the library's order
 
-_grid_kernel = differentiable(
+_grid_kernel = operator(
     "affine_grid", lambda theta, rows, columns, alignment: theta.new_empty((theta.shape[0], rows, columns, 2))
 )
-_sample_kernel = differentiable(
-    "sample", lambda input, points, rows, columns, _: input.new_empty((*input.shape[:2], rows, columns)), leading=2
+_sample_kernel = operator(
+    "sample", lambda input, points, rows, columns, _: input.new_empty((*input.shape[:2], rows, columns)), gradients=2
 )
 
 
@@ -30,7 +30,7 @@ def _alignment(align_corners: bool, convention: str) -> int:
 
 def _output_size(size: Sequence[int], *leading: int) -> tuple[int, int]:
     """Takes [H, W], or [N, C, H, W] as torch does; `leading` is what is known of N and C."""
-    if len(size) not in (2, 4) or (len(size) == 4 and any(a != b for a, b in zip(size, leading))):
+    if len(size) not in (2, 4) or (len(size) == 4 and tuple(size)[: len(leading)] != leading):
         expected = ", ".join([*map(str, leading), *"NC"[len(leading) :]])
         raise ValueError(f"size must be [H, W] or [{expected}, H, W], not {list(size)}")
     check_integer("the height in size", size[-2], 0)
@@ -64,9 +64,10 @@ def _reference_sample(input: Tensor, grid: Tensor, alignment: int) -> Tensor:
 
 
 def _sample(input: Tensor, points: Tensor, rows: int, columns: int, alignment: int) -> Tensor:
-    if input.shape[2] == 0 or input.shape[3] == 0:
+    _, _, height, width = input.shape
+    if height == 0 or width == 0:
         raise ValueError(f"input must have at least one pixel, but its shape is {list(input.shape)}")
-    if autocast_dtype(input) is not None and points.dtype != input.dtype:
+    if points.dtype != input.dtype and autocast_dtype(input) is not None:
         input = input.float()  # as torch's sampler does
     if runs_kernel(input):
         output: Tensor = _sample_kernel(input, points, rows, columns, alignment)
@@ -108,7 +109,8 @@ def grid_sample(input: Tensor, grid: Tensor, *, align_corners: bool = False, con
     check_floats("grid", grid, input)
     check_shape("input", input, "N", "C", "H", "W")
     check_shape("grid", grid, input.shape[0], "P", "Q", 2)
-    return _sample(input, grid.flip(3) if alignment == _SHORT_GRID else grid, grid.shape[1], grid.shape[2], alignment)
+    _, rows, columns, _ = grid.shape
+    return _sample(input, grid.flip(3) if alignment == _SHORT_GRID else grid, rows, columns, alignment)
 
 
 def affine_sample(
@@ -119,8 +121,9 @@ def affine_sample(
     check_floats("input", input)
     check_floats("theta", theta, input)
     check_shape("input", input, "N", "C", "H", "W")
-    check_shape("theta", theta, input.shape[0], 2, 3)
-    rows, columns = _output_size(size, input.shape[0], input.shape[1])
+    batch, channels, _, _ = input.shape
+    check_shape("theta", theta, batch, 2, 3)
+    rows, columns = _output_size(size, batch, channels)
     return _sample(input, _in_xy_order(theta, alignment), rows, columns, alignment)
 
 

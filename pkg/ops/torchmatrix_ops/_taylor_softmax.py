@@ -6,12 +6,17 @@ import torch
 from torch import Tensor
 
 from ._arguments import check_floats, check_integer
-from ._autograd import differentiable
 from ._library import runs_kernel
-from ._lines import as_lines, axis_is_innermost
+from ._lines import axis_is_innermost, empty_lines
+from ._operators import operator
 from ._precision import float32_under_autocast, widened
 
-_kernel = differentiable("taylor_softmax", lambda input, order, log: input.new_empty(input.shape))
+
+def _shapes(input: Tensor, dim: int, innermost: bool, order: int, log: bool) -> Tensor:
+    return empty_lines(input, dim, innermost)
+
+
+_kernel = operator("taylor_softmax", _shapes, gradients=_shapes)
 
 
 def check_order(order: int) -> None:
@@ -36,17 +41,16 @@ def taylor_softmax(input: Tensor, dim: int = -1, order: int = 2, log: bool = Fal
     """
     check_floats("input", input)
     check_order(order)
-    if input.dim() == 0:
+    dims = input.dim()
+    if dims == 0:
         return taylor_softmax(input[None], dim, order, log)[0]
-    check_integer("dim", dim, -input.dim(), input.dim() - 1)
-    dim %= input.dim()
+    check_integer("dim", dim, -dims, dims - 1)
+    dim %= dims
     input = float32_under_autocast(input)
     if not runs_kernel(input):
         return reference(widened(input), dim, order, log).to(input.dtype)
-    output: Tensor = _kernel(as_lines(input, dim), order, log)
-    if axis_is_innermost(input, dim):
-        return output.view(input.movedim(dim, -1).shape).movedim(-1, dim)
-    return output.view(input.shape)
+    output: Tensor = _kernel(input, dim, axis_is_innermost(input, dim), order, log)
+    return output
 
 
 class TaylorSoftmax(torch.nn.Module):
