@@ -168,7 +168,7 @@ def test_the_systems_own_python_is_left_alone_unless_the_user_says_so(user, monk
     check_open(managed)
 
 
-def test_of_several_packages_in_a_tree_those_that_compile_cuda_are_offered(user, tmp_path):
+def test_of_several_packages_in_a_tree_those_that_compile_cuda_are_chosen(user, tmp_path):
     for file in ("setup.py", "ops/knn/setup.py", "tools/setup.py"):
         (path := tmp_path / "tree" / file).parent.mkdir(parents=True, exist_ok=True)
         path.write_text("CUDAExtension" * ("knn" in file))
@@ -179,7 +179,7 @@ def test_of_several_packages_in_a_tree_those_that_compile_cuda_are_offered(user,
 
     assert dry_run().out.startswith("would build knn for cu124-torch2.6.0")
     (tmp_path / "tree/tools/setup.py").write_text("CUDAExtension")
-    assert "--subdirectory ops/knn --subdirectory tools" in dry_run(code=2).err
+    assert dry_run().out.startswith("would build knn, tools for")
     assert "would build tools, knn" in dry_run("--subdirectory", "./tools/", "--subdirectory", "ops/knn").out
 
 

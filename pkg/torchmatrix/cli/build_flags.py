@@ -37,6 +37,9 @@ class BuildFlags:
     gcc: Annotated[int | None, _option("--gcc", "N", "The host compiler's major version.")] = None
     no_mend: Annotated[_Many, _option("--no-mend", "KIND", "Turn off one kind of mending, like archs.")] = None
     plain: options.Plain = False
+    editable: Annotated[
+        bool, typer.Option("--editable", "-e", help="Build in place, so that the folder's own scripts run.")
+    ] = False
 
     def requests(self, projects: list[str], jobs: int | None, timeout: float) -> "list[SourceRequest]":
         from torchmatrix.matrix.project import read_project
@@ -51,7 +54,9 @@ class BuildFlags:
             raise BadInput(str(error), place="--from") from None
         folders = [Path(each).as_posix() for each in self.subdirectories or []]
         archs, settings = options.named_archs(self.archs), self._settings()
-        return [SourceRequest(each, folders, archs, settings, jobs, self.plain, timeout) for each in named]
+        return [
+            SourceRequest(each, folders, archs, settings, jobs, self.plain, timeout, self.editable) for each in named
+        ]
 
     def _settings(self) -> "BuildSettings":
         from pydantic import ValidationError

@@ -14,7 +14,9 @@ from torchmatrix.compat.targets import obstacle
 from torchmatrix.compat.versions import nearest, order
 from torchmatrix.errors import BadInput
 from torchmatrix.matrix.project import LocalProject
-from torchmatrix.sources.needs import Needs, Tests, cuda_folders, reaches_outside
+from torchmatrix.matrix.settings import MendSettings
+from torchmatrix.sources.mending import with_packages
+from torchmatrix.sources.needs import Needs, Tests, cuda_folders, one_of_each_name, reaches_outside
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source, open_source
 
@@ -42,13 +44,13 @@ def start(folder: Path) -> Started:
         raise BadInput("it exists already", "Edit it, or remove it and run this again.", place=str(matrix))
     source, folders = _find_packages(folder.resolve())
     warnings = [f"the submodule {path} is empty; run {_UPDATE}" for path in source.empty_submodules]
-    packages = _one_of_each_name(map(source.package, folders), warnings)
+    packages = one_of_each_name(map(source.package, folders), warnings)
     needs = Needs(source, [package.subdirectory for package in packages])
     warnings += needs.obstacles()
     tests = needs.tests(packages)
     lines = [
         "version: 1",
-        *_place_lines(os.path.relpath(source.tree.root, folder.resolve()), needs.folders),
+        *_place_lines(os.path.relpath(source.origin or source.tree.root, folder.resolve()), needs.folders),
         *_combination_lines(needs, warnings),
         *_build_lines(needs),
         *_test_lines(tests, warnings),
@@ -65,7 +67,7 @@ def start(folder: Path) -> Started:
 
 
 def _find_packages(folder: Path) -> tuple[Source, list[str]]:
-    source = open_source(LocalProject("."), folder)
+    source = _opened(folder)
     folders = cuda_folders(source)
     if not folders:
         cause = "no setup.py or pyproject.toml here compiles CUDA"
@@ -73,19 +75,15 @@ def _find_packages(folder: Path) -> tuple[Source, list[str]]:
         raise BadInput(cause, fix, place=str(folder))
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), folder)
     if top != folder and "." in folders and reaches_outside(folder):
-        whole = open_source(LocalProject("."), top)
+        whole = _opened(top)
         moved = [(folder / each).relative_to(top).as_posix() for each in folders]
         if set(moved) <= set(whole.package_folders()):
             return whole, moved
     return source, folders
 
 
-def _one_of_each_name(packages: Iterable[Package], warnings: list[str]) -> list[Package]:
-    kept: dict[str, Package] = {}
-    for package in packages:
-        if (first := kept.setdefault(package.name, package)) is not package:
-            warnings.append(f"{package.subdirectory} was left out: {first.subdirectory} builds {package.name} too")
-    return list(kept.values())
+def _opened(folder: Path) -> Source:
+    return with_packages(open_source(LocalProject("."), folder), MendSettings().rules({}))
 
 
 def _place_lines(project: str, folders: list[str]) -> list[str]:

@@ -33,6 +33,8 @@ def apply_plan(interpreter: Interpreter, plan: Plan) -> None:
     """Install the dependencies and then the wheels. uv fetches all the dependencies before it changes any."""
     if plan.dependencies:
         install_exactly(interpreter, [change.pin for change in plan.dependencies])
+    if not plan.files:
+        return
     with scratch_folder() as scratch:
         for file in plan.files:
             shutil.copyfile(file, scratch / file.name)

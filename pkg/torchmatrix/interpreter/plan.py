@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from torchmatrix.compat import facts
@@ -13,6 +16,9 @@ from torchmatrix.interpreter.installed import Installed, Package, read_installed
 from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.interpreter.resolution import Change, Conflict, resolve_changes
 from torchmatrix.wheels.wheel import Wheel
+
+# Each release of these is for one release of torch.
+_WITH_TORCH = ("torchvision", "torchaudio")
 
 
 @dataclass(frozen=True)
@@ -26,26 +32,67 @@ class Plan:
 
 
 def plan_install(
-    interpreter: Interpreter, wheels: Sequence[tuple[Path, Wheel]], extras: Collection[str] = (), *, dependencies: bool
+    interpreter: Interpreter,
+    wheels: Sequence[tuple[Path, Wheel]],
+    extras: Collection[str] = (),
+    *,
+    dependencies: bool,
+    siblings: Collection[str] = (),
+    lift_pins: bool = False,
 ) -> Plan:
-    """Plan the installation of these wheels together, since they may depend on each other."""
+    """Plan the installation of these wheels together, since they may depend on each other.
+
+    `siblings` are built from the same sources, and must not be taken from an index.
+    """
     before = read_installed(interpreter)
     held = before.torch_and_its_own()
     new: dict[str, Package] = {}
+    lifted: list[str] = []
     for file, wheel in wheels:
         name, version, _, _ = parse_wheel_filename(file.name)
         if name in held or "torch" in {_top_name(path) for path in wheel.files()}:
             raise CheckFailed(f"{file.name} would overwrite a part of torch or of what torch needs", "Leave it out.")
-        new[name] = Package(version, tuple(readable(wheel.headers("METADATA").get_all("Requires-Dist", []))))
+        needs = readable(wheel.headers("METADATA").get_all("Requires-Dist", []))
+        kept = [need for need in needs if canonicalize_name(need.name) not in siblings]
+        new[name] = Package(version, tuple(_lifted(name, kept, before, lifted) if lift_pins else kept))
     after = replace(before, packages={**before.packages, **new})
-    changes = _dependencies(interpreter, after, list(new), extras, held) if dependencies else []
+    wanted = [need for package in new.values() for need in package.requires]
+    changes = _dependencies(interpreter, after, ", ".join(new), wanted, extras, held | set(new)) if dependencies else []
     own = [
         Change(name, str(before.packages[name].version) if name in before.packages else None, str(package.version))
         for name, package in new.items()
     ]
     modules = [module for _, wheel in wheels for module in _modules(wheel)]
-    warnings = [*_unknown_extras(wheels, extras), *_broken(after, [*own, *changes])]
+    warnings = [*lifted, *_unknown_extras(wheels, extras), *_broken(after, [*own, *changes])]
     return Plan([file for file, _ in wheels], own, changes, modules, warnings)
+
+
+def plan_requirements(interpreter: Interpreter, owner: str, needs: Sequence[Requirement], *, lift_pins: bool) -> Plan:
+    """Plan the installation of packages from an index. `owner` is what asks for them."""
+    before, warnings = read_installed(interpreter), []
+    for need in before.applying(needs):
+        if canonicalize_name(need.name) == "torch" and not need.specifier.contains(str(interpreter.torch), True):
+            warnings.append(f"{owner} asks for {need}; torch stays at {interpreter.torch}")
+    kept = _lifted(owner, needs, before, warnings) if lift_pins else needs
+    changes = _dependencies(interpreter, before, owner, list(kept), (), before.torch_and_its_own())
+    return Plan([], [], changes, [], [*warnings, *_broken(before, changes)])
+
+
+def _lifted(owner: str, needs: Sequence[Requirement], installed: Installed, warnings: list[str]) -> list[Requirement]:
+    """Without the upper limits that only an older torch or NumPy could meet."""
+    held, kept = installed.torch_and_its_own() | {"numpy"}, []
+    for need in needs:
+        name, floors = canonicalize_name(need.name), [str(each) for each in need.specifier if each.operator[0] == ">"]
+        present = installed.packages.get(name)
+        is_unmet = not need.specifier.contains(present.version, True) if present else name in _WITH_TORCH
+        is_limited = len(floors) < len(need.specifier) and name != "torch"
+        if name in (*held, *_WITH_TORCH) and is_unmet and is_limited and installed.applying([need]):
+            instead = f"{present.version}, which is installed" if present else "the release that suits this torch"
+            warnings.append(f"{owner} asks for {need}, and gets {instead}")
+            need = copy(need)
+            need.specifier = SpecifierSet(",".join(floors))
+        kept.append(need)
+    return kept
 
 
 def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:
@@ -57,21 +104,23 @@ def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:
 
 
 def _dependencies(
-    interpreter: Interpreter, installed: Installed, names: list[str], extras: Collection[str], held: set[str]
+    interpreter: Interpreter,
+    installed: Installed,
+    owner: str,
+    needs: list[Requirement],
+    extras: Collection[str],
+    held: set[str],
 ) -> list[Change]:
     # The requirement on torch is left out: it was checked when the wheel was chosen or built.
-    needs = [
-        need for name in names for need in installed.packages[name].requires if canonicalize_name(need.name) != "torch"
-    ]
-    wanted = installed.applying(needs, extras)
+    wanted = installed.applying((need for need in needs if canonicalize_name(need.name) != "torch"), extras)
     numpy = numpy_limit(interpreter, installed)
     try:
-        return resolve_changes(Path(interpreter.executable), installed, wanted, held | set(names), [numpy])
+        return resolve_changes(Path(interpreter.executable), installed, wanted, held, [numpy])
     except Conflict as conflict:
         named = [name for name in sorted(held) if re.search(rf"(?<![\w-]){name}(?![\w-])", str(conflict))]
         kept = [f"{name} {installed.packages[name].version}" for name in named] + [numpy] * ("numpy" in str(conflict))
         beside = f" beside {', '.join(kept)}, which must stay" if kept else ""
-        cause = f"the dependencies of {', '.join(names)} cannot be installed{beside}: {conflict}"
+        cause = f"the dependencies of {owner} cannot be installed{beside}: {conflict}"
         raise MachineLacks(cause, "Nothing was changed. Add --no-deps, or use another environment.") from None
 
 

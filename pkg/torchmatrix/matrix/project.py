@@ -1,7 +1,9 @@
 """What `project:` can name."""
 
+import posixpath
 import re
 from dataclasses import dataclass
+from urllib.parse import parse_qsl
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class PypiProject:
 class GitProject:
     url: str
     ref: str
+    subdirectory: str = ""
+    """The package that the URL names, as pip's `#subdirectory=` does."""
 
     def __str__(self) -> str:
         """The project as text, without any credentials in its URL."""
@@ -45,12 +49,15 @@ def read_project(text: str) -> Project:
             raise ValueError(f"{text!r} does not name one version; write it like pypi:torchsort==0.1.10")
         return PypiProject(re.sub(r"[-_.]+", "-", match[1]), match[2])
     if text.lower().startswith("git+"):
-        if "#" in text:
-            raise ValueError("a git URL takes no `#` part; name the package's folder in `subdirectory`")
+        text, _, fragment = text.partition("#")
+        named = dict(parse_qsl(fragment.replace("+", "%2B")))
+        if named.keys() - {"subdirectory", "egg"} or (fragment and not named):
+            raise ValueError("after `#`, a git URL takes subdirectory=FOLDER; a branch, tag or commit follows `@`")
         match = re.fullmatch(r"((?:https?|ssh|git|file)://[^/]*/[^@#]+)(?:@(\w[\w./+-]*))?", text[4:], re.IGNORECASE)
         if match is None:
             raise ValueError("this is not a git URL; write it like git+https://github.com/OWNER/REPO@REF")
-        return GitProject(match[1], match[2] or "HEAD")
+        folder = posixpath.normpath(named["subdirectory"].strip("/")) if "subdirectory" in named else ""
+        return GitProject(match[1], match[2] or "HEAD", folder)
     if "://" in text or text.startswith("git@"):
         raise ValueError("a bare URL is not fetched; write git+https://HOST/OWNER/REPO@REF, or download the archive")
     if not text:

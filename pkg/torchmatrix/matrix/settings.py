@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -10,7 +11,7 @@ from torchmatrix.compat.old_code import Rule, rules
 from torchmatrix.errors import BadInput, closest
 from torchmatrix.matrix import values
 from torchmatrix.matrix.document import Document, Key
-from torchmatrix.matrix.project import LocalProject
+from torchmatrix.matrix.project import LocalProject, read_project
 from torchmatrix.matrix.values import Many
 
 if TYPE_CHECKING:
@@ -130,6 +131,16 @@ class Settings(_Section):
     )
     build: BuildSettings = BuildSettings()
     test: TestSettings = TestSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _subdirectory_of_url(cls, data: object) -> object:
+        if isinstance(data, dict) and data.get("subdirectory") is None:
+            # A fault in `project` is reported for that key.
+            with suppress(ValueError):
+                if folder := getattr(read_project(str(data.get("project"))), "subdirectory", ""):
+                    return {**data, "subdirectory": folder}
+        return data
 
     @field_validator("version")
     @classmethod

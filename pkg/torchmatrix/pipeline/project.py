@@ -13,6 +13,8 @@ from torchmatrix.matrix.project import LocalProject
 from torchmatrix.packages.pinning import with_locked_pins
 from torchmatrix.packages.recipe import Recipe, requests_for
 from torchmatrix.pipeline.progress import Reporter
+from torchmatrix.sources.mending import with_packages
+from torchmatrix.sources.old_python.metadata import without_old_pins
 from torchmatrix.sources.package import Package, without_torch
 from torchmatrix.sources.patches import patch_edits
 from torchmatrix.sources.source import Source, open_source
@@ -33,7 +35,9 @@ class Project:
     def unpinned_recipe(self, combination: Combination) -> Recipe:
         settings = self.matrix.settings
         needs = without_torch([*settings.build.requires, *settings.test.requires], self.matrix.place("build"))
-        needs += tuple(need for package in self.packages for need in package.requires)
+        own = [need for package in self.packages for need in package.requires]
+        is_lifted = "old-pins" in settings.build.mend.rules(combination.versions)
+        needs += tuple(without_old_pins(need, combination.python) if is_lifted else need for need in own)
         return Recipe(combination, requests_for(combination, needs), settings.build.apt, needs=needs)
 
     def recipe(self, combination: Combination) -> Recipe:
@@ -78,6 +82,7 @@ def open_project(matrix: Matrix, outputs: Collection[Path] = (), *, for_shell: b
         )
     with _placed(matrix.place("build", "patches")):
         source = edited(source, patch_edits([matrix.folder / patch for patch in settings.build.patches]))
+    source = with_packages(source, settings.build.mend.rules({}), settings.subdirectory)
     # Code that compiles itself when it runs has no package.
     if for_shell and settings.subdirectory == (".",) and "." not in source.package_folders():
         return Project(matrix, source, ())

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 
 from torchmatrix.compat import facts, old_code
 from torchmatrix.compat.versions import order
@@ -149,22 +148,17 @@ class Needs:
         for file in (posixpath.normpath(f"{folder}/setup.py") for folder in self.folders):
             script = Script(self._root / file)
             faults = ["cannot be read as Python 3"] * script.is_unreadable
-            faults += [f"calls setup() {script.setup_calls} times, and a wheel comes from one"] * (
-                script.setup_calls > 1
-            )
-            for keyword, read in (("version", Version), ("install_requires", Requirement)):
-                for text in (line.partition("#")[0] for each in script.keyword(keyword) for line in each.splitlines()):
-                    try:
-                        read(text.strip() or "0")
-                    except (InvalidVersion, InvalidRequirement):
-                        faults.append(f"has {text!r} in `{keyword}`, which installers cannot read")
+            lines = (line for each in script.keyword("install_requires") for line in each.splitlines())
+            for text in (line.partition("#")[0] for line in lines):
+                try:
+                    Requirement(text.strip() or "0")
+                except InvalidRequirement:
+                    faults.append(f"has {text!r} in `install_requires`, which installers cannot read")
             yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
         for each in self._removed:
             if order(each.torch) < _oldest_image():
                 cause = f"{each.file} uses {each.api}, which went after torch {each.torch}, older than any image"
                 yield f"{cause}. {each.port}, with a patch in `build.patches`"
-        if removed := self.source.removed_ffi():
-            yield f"no wheel will hold this part: {removed}"
 
     def _unguarded(self, sign: re.Pattern[str], guard: re.Pattern[str]) -> str | None:
         return next((file for file, text in self._compiled_texts if sign.search(text) and not guard.search(text)), None)
@@ -211,6 +205,14 @@ def cuda_folders(source: Source) -> list[str]:
     return [folder for folder in found if not _is_aside(folder)] or found
 
 
+def one_of_each_name(packages: Iterable[Package], warnings: list[str]) -> list[Package]:
+    kept: dict[str, Package] = {}
+    for package in packages:
+        if (first := kept.setdefault(package.name, package)) is not package:
+            warnings.append(f"{package.subdirectory} was left out: {first.subdirectory} builds {package.name} too")
+    return list(kept.values())
+
+
 def reaches_outside(folder: Path) -> bool:
     """Whether its build seems to read files above its own folder."""
     text = "".join(Script(folder / name).text for name in ("setup.py", "CMakeLists.txt"))
@@ -224,7 +226,7 @@ def _compiles_cuda(source: Source, folder: str) -> bool:
     script = Script(place / "setup.py")
     # Imports are ignored, because CPU-only scripts are often copies that still import CUDAExtension.
     code = re.sub(r"(?m)^[ \t]*from \S+ import (?!.*\bas\b)(?:\([^)]*\)|[^;\n]*)", "", script.code)
-    if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']""", code):
+    if re.search(r"""CUDAExtension|\bnvcc\b|\.cu["']|\n_calls\.(run|build_ffi)\(""", code):
         return True
     if not any(file.endswith(".cu") for file in source.tree.under([folder]).files):
         return False

@@ -55,6 +55,11 @@ class Package:
     """The version that setuptools-scm works out from the checkout, if the build uses that."""
 
     @property
+    def folders(self) -> list[str]:
+        """Those of the packages that it needs, and its own."""
+        return [each.subdirectory for each in (*self.needs, self)]
+
+    @property
     def uses_scm(self) -> bool:
         return any(need.startswith(("setuptools-scm", "hatch-vcs")) for need in self.requires)
 

@@ -9,6 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeGuard
 
+SUPPLIED = "_legacy_build"
+"""The folder, beside a setup.py, of the code that an edit has given it."""
+
 _MAX_MODULES = 200
 
 
@@ -40,9 +43,18 @@ class Script:
         return not self._syntax.body and bool(self.code.strip())
 
     @property
-    def setup_calls(self) -> int:
-        """The number of `setup()` calls at the top level, which always run."""
-        return sum(isinstance(node, ast.Expr) and _is_setup(node.value) for node in self._syntax.body)
+    def calls_setup(self) -> bool:
+        return any(_is_setup(node) and node.keywords for node in ast.walk(self._syntax))
+
+    @property
+    def calls_setup_again(self) -> bool:
+        """Whether it calls `setup()` twice in a row, or in a loop."""
+        for node in ast.walk(self._syntax):
+            body = getattr(node, "body", None)
+            statements = [each.value for each in body if isinstance(each, ast.Expr)] if isinstance(body, list) else []
+            if sum(_is_setup(each) and bool(each.keywords) for each in statements) > (not isinstance(node, ast.For)):
+                return True
+        return False
 
     def keyword(self, name: str, key: str | None = None) -> Iterator[str]:
         """The literal text given to `setup(name=...)`, or under `key` in that, directly or through a variable."""
@@ -94,7 +106,8 @@ class Script:
 
     def reach(self) -> tuple[list["Script"], set[str]]:
         """This script and the project's modules that it imports, even indirectly; and their other imports' names."""
-        scripts, outside = [self], set()
+        joined = re.findall(r"(?m)^_calls\.run\('(.+)'\)", self.text)
+        scripts, outside = [self, *(Script(self.path.with_name(name)) for name in joined)], set()
         for script in scripts:
             for module in script.imports(at_top_only=script is not self):
                 dots = len(module) - len(module.lstrip("."))

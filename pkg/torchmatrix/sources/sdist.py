@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
-from unearth import Link, PackageFinder
+from unearth import Link, PackageFinder, TargetPython
 from unearth.collector import IndexPage, parse_html_page
 
-from torchmatrix.compat.versions import nearest
+from torchmatrix.compat.versions import nearest, python_abi
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
 from torchmatrix.files.atomic import file_sha256
 from torchmatrix.host import network
@@ -23,11 +25,8 @@ def fetch_sdist(project: PypiProject, folder: Path) -> Path:
     finder = PackageFinder(
         index_urls=filter(None, [network.pypi_mirror()]), ignore_compatibility=True, no_binary=[project.name]
     )
-    url = f"{finder.sources[0]['url'].rstrip('/')}/{project.name}/"
     try:
-        download(url + "index.html" * url.startswith("file:"), folder / "page", {"Accept": "text/html"})
-        # Links are ASCII, and Latin-1 can read whatever else the page holds.
-        link = _link(project, finder, IndexPage(Link(url), (folder / "page").read_bytes(), "latin-1", "text/html"))
+        link = _link(project, finder, _page(finder, project.name, folder))
         download(link.url_without_fragment, archive := folder / "sdist")
     except NetworkError as error:
         if error.status == 404:
@@ -37,6 +36,32 @@ def fetch_sdist(project: PypiProject, folder: Path) -> Path:
     if link.hash_name == "sha256" and link.hash != file_sha256(archive):
         raise CheckFailed(f"the sdist of {project} does not have the hash that the index gives", "Check the mirror.")
     return archive
+
+
+def release_without_wheel(need: Requirement, python: str, folder: Path) -> str | None:
+    """The version that an installer would take, if it would have to build that from its sdist."""
+    major, minor = map(int, python.split("."))
+    name, target = canonicalize_name(need.name), TargetPython((major, minor), [python_abi(python)])
+    finder = PackageFinder(index_urls=filter(None, [network.pypi_mirror()]), target_python=target)
+    try:
+        links = parse_html_page(_page(finder, name, folder))
+    except NetworkError:
+        # The installer will say what is wrong.
+        return None
+    found = [each for each in map(finder.build_evaluator(name).evaluate_link, links) if each and each.version]
+    best = max(need.specifier.filter({str(each.version) for each in found}), key=Version, default=None)
+    return (
+        None
+        if any(each.link.is_wheel and Version(str(each.version)) == Version(best) for each in found if best)
+        else best
+    )
+
+
+def _page(finder: PackageFinder, name: str, folder: Path) -> IndexPage:
+    url = f"{finder.sources[0]['url'].rstrip('/')}/{name}/"
+    download(url + "index.html" * url.startswith("file:"), folder / "page", {"Accept": "text/html"})
+    # Links are ASCII, and Latin-1 can read whatever else the page holds.
+    return IndexPage(Link(url), (folder / "page").read_bytes(), "latin-1", "text/html")
 
 
 def _link(project: PypiProject, finder: PackageFinder, page: IndexPage) -> Link:

@@ -10,13 +10,14 @@ from packaging.utils import canonicalize_name
 
 from torchmatrix.errors import BadInput
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_package
+from torchmatrix.sources.script import SUPPLIED
 
 _VENDORED = {"third_party", "third-party", "thirdparty", "3rdparty", "extern", "external", "vendor", "dependencies"}
 _FROM_AN_INDEX = {"torch", "numpy", "setuptools", "wheel", "packaging", *KNOWN_MODULES.values()}
 
 
 def is_vendored(folder: str) -> bool:
-    return not _VENDORED.isdisjoint(PurePosixPath(folder.lower()).parts)
+    return not {SUPPLIED, *_VENDORED}.isdisjoint(PurePosixPath(folder.lower()).parts)
 
 
 def with_siblings(package: Package, root: Path, folders: list[str]) -> Package:

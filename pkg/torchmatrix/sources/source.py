@@ -60,10 +60,10 @@ class Source:
             return f"The submodule {empty[0]} is empty; run `git submodule update --init --recursive`."
         for file, text in self._scripts.items():
             if "CUDAExtension(" in text and re.search(r"\bsetup\(", text) and PurePosixPath(file).name != "setup.py":
-                return f"{file} is a build script under another name. Copy it to setup.py in its folder."
+                return f"{file} is a build script under another name, so its folder must be in `subdirectory`."
         if ignored := self._ignored_setup():
             return f"An ignore rule hides {ignored}. Take that rule out of .gitignore, or `git add --force` the folder."
-        if removed := self.removed_ffi():
+        if removed := self._removed_ffi():
             return removed
         for file, text in self._scripts.items():
             if "cpp_extension" in text and re.search(r"\bload(_inline)?\(", text):
@@ -86,13 +86,13 @@ class Source:
                 return file
         return None
 
-    def removed_ffi(self) -> str:
+    def _removed_ffi(self) -> str:
         """What to say if a script builds with torch.utils.ffi."""
         for file, text in self._scripts.items():
             if re.search(r"torch\.utils\.ffi\b", text):
                 ffi = old_code.rules()["ffi"]
                 cause = f"{file} uses {ffi.api}, which torch removed; {ffi.last} is the last torch that has it"
-                return f"{cause}. {ffi.port}, or look for a branch that has."
+                return f"{cause}. {ffi.port}, or set `subdirectory` as `torchmatrix init` does."
         return ""
 
     @cached_property

@@ -1,6 +1,7 @@
 """The checks that apply to any wheel. Each yields a message for every problem that it finds."""
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -15,6 +16,9 @@ from torchmatrix.wheels.manylinux import claimed_glibc, foreign_libraries, lowes
 from torchmatrix.wheels.python_abi import tag_problems
 from torchmatrix.wheels.supplied import is_supplied
 from torchmatrix.wheels.wheel import Wheel
+
+# An extension may have no kernels, and run those of NVIDIA's libraries, or torch's through THC's C functions.
+_OTHERS_KERNELS = re.compile(r"cu(fft|blas|sparse|solver|rand|dnn)[A-Z]|THCState_getCurrentStream$")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ def audit_wheel(wheel: Wheel) -> Audit:
 
 
 def _gpu_code(wheel: Wheel) -> Iterator[str]:
-    if not any(binary.entries for binary in wheel.binaries):
+    symbols = (symbol for binary in wheel.binaries for symbol in (*binary.undefined, *binary.defined))
+    if not any(binary.entries for binary in wheel.binaries) and not any(map(_OTHERS_KERNELS.match, symbols)):
         yield "the wheel holds no GPU code: its CUDA sources were not compiled, or were not packed"
 
 

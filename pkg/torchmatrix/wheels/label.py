@@ -114,7 +114,10 @@ def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
         folder = posixpath.dirname(_installed_path(own[name].path)) if name in own else supplying_folder(name, cuda)
         if folder is not None:
             paths.append(f"$ORIGIN/{posixpath.relpath('/' + folder, '/' + here)}".removesuffix("/."))
-    wanted = tuple(dict.fromkeys(paths))
+    set_search_paths(wheel, binary, tuple(dict.fromkeys(paths)))
+
+
+def set_search_paths(wheel: Wheel, binary: Binary, wanted: tuple[str, ...]) -> None:
     if wanted == binary.search_paths:
         return
     patchelf = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which("patchelf")

@@ -98,21 +98,19 @@ def test_what_only_looks_like_a_cuda_package_or_a_test_is_left_out(tmp_path):
         "cpu/setup.py": "from a import CppExtension, CUDAExtension\nsetup(ext_modules=[CppExtension('b', ['b.cpp'])])",
         "lib/setup.py": "# nvcc = find('nvcc')\nsetup(ext_modules=[Extension('bbox', ['bbox.pyx'])])",
         "lib/nms/k.cu": "",
-        "lib/nms/build.py": "from torch.utils.ffi import create_extension",
+        "lib/nms/build.py": "from torch.utils.ffi import create_extension\ncreate_extension('_ext.nms', [], [])",
         "template/pyproject.toml": "name = {{ name }}",
     }
     matrix, warnings = started(tmp_path, files)
-    assert (matrix.settings.subdirectory, matrix.settings.test.command) == (("ops",), "")
-    assert "lib/nms/build.py uses torch.utils.ffi" in warnings
+    assert (matrix.settings.subdirectory, matrix.settings.test.command) == (("lib/nms", "ops"), "")
+    assert not warnings
 
 
 @pytest.mark.parametrize(
     ("script", "warning"),
     [
         ("print 'building'\n" + cuda_setup("ops"), "setup.py cannot be read as Python 3"),
-        (cuda_setup("a") + "\n" + cuda_setup("b"), "calls setup() 2 times"),
-        (cuda_setup("ops", "version='1.0-cuda_final'"), "'1.0-cuda_final' in `version`"),
-        (cuda_setup("ops", "install_requires=['torch>=1.1.*']"), "'torch>=1.1.*' in `install_requires`"),
+        (cuda_setup("ops", "install_requires=['torch or numpy']"), "'torch or numpy' in `install_requires`"),
         (cuda_setup("ops", "install_requires=open('requirements.txt').readlines()"), "torch 1.7.1 takes CUDA 11.0"),
     ],
 )
@@ -123,7 +121,6 @@ def test_what_will_stop_the_build_is_said_at_once(tmp_path, script, warning):
 @pytest.mark.parametrize(
     ("files", "fix"),
     [
-        ({"setup_cuda.py": cuda_setup("ops")}, "Copy it to setup.py"),
         ({".gitignore": "lib/", "lib/ops/setup.py": cuda_setup("ops")}, "ignore rule hides lib/ops/setup.py"),
         ({".gitmodules": "path = ops", "ops/.gitignore": "*"}, "git submodule update"),
     ],

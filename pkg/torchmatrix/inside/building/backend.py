@@ -14,6 +14,7 @@ from typing import Any, Callable
 
 from .attempt import Attempt, ledger_of
 from .layer import enter_layer, run_pip_apart
+from .old_setup import OldSetup
 from .setup_shims import keep_arch_list, keep_compilers, shim_gpu, shim_usual_toolkit
 
 
@@ -32,6 +33,9 @@ def main(attempt: Attempt, work: str) -> int:
         keep_compilers(ledger)
     # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
     _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
+    old_setup = OldSetup(policy.old_code, ledger)
+    _after_import("setuptools", old_setup.shim_setuptools)
+    old_setup.allow_own_import()
     if not policy.plain:
         _leave_uncompressed(attempt.wheel_folder)
         # Importing torch makes a million objects and no garbage.

@@ -19,6 +19,7 @@ from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_
 from torchmatrix.pipeline.building.record import adjustments_of
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec
 from torchmatrix.pipeline.progress import Task
+from torchmatrix.sources.old_python.edits import changed_defaults
 from torchmatrix.sources.package import Package
 
 # So that a wheel comes out the same each time.
@@ -30,6 +31,8 @@ def compile_wheel(spec: WheelSpec, steps: Steps, options: CompileOptions, task: 
     combination, package, settings = spec.combination, spec.package, spec.settings
     if package.scm and package.scm.warning and "SETUPTOOLS_SCM_PRETEND_VERSION" not in settings.env:
         task.warn(package.scm.warning)
+    for warning in changed_defaults(spec.source, combination.versions, package.folders):
+        task.warn(warning)
     variables = _REPRODUCIBLE | facts.build_switches()
     request = CompileRequest(
         toolchain=toolchain_for(combination, settings, steps.environment.layout, options, variables),

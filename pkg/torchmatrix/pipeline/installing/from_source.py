@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.engines.protocol import EngineOptions
-from torchmatrix.errors import BadInput
+from torchmatrix.errors import BadInput, TorchmatrixError
 from torchmatrix.files.atomic import write_whole
 from torchmatrix.host.cache import cache_folder
 from torchmatrix.interpreter.combination import combination_of
@@ -20,7 +20,8 @@ from torchmatrix.pipeline.building.run import BuildRun
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.progress import Reporter
 from torchmatrix.pipeline.project import Project, report_source
-from torchmatrix.sources.needs import Needs, cuda_folders
+from torchmatrix.sources.mending import with_packages
+from torchmatrix.sources.needs import Needs, cuda_folders, one_of_each_name
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.patches import patch_edits
 from torchmatrix.sources.source import Source, open_source
@@ -36,6 +37,13 @@ class SourceRequest:
     jobs: int | None = None
     plain: bool = False
     timeout: float | None = None
+    editable: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    error: TorchmatrixError
 
 
 @dataclass(frozen=True)
@@ -51,14 +59,32 @@ class SourceBuild:
     def of(cls, request: SourceRequest, interpreter: Interpreter, reporter: Reporter) -> "SourceBuild":
         source = open_source(request.project, Path.cwd(), include=request.settings.include)
         source = edited(source, patch_edits(list(map(Path, request.settings.patches))))
+        if request.editable and (source.revision or source.patches):
+            cause = (
+                "a patch is for a copy, and this installs the folder itself"
+                if source.patches
+                else f"{source.project} is no folder"
+            )
+            raise BadInput(
+                cause, "Apply it there." if source.patches else "Clone or unpack it first.", place="--editable"
+            )
+        in_url = getattr(request.project, "subdirectory", "")
+        folders = request.subdirectories or [in_url] * bool(in_url)
+        source = with_packages(source, request.settings.mend.rules({}), folders or None)
         report_source(source, reporter)
-        packages = _packages(source, request.subdirectories)
+        packages = _packages(source, folders, reporter)
         combination = combination_of(interpreter, request.archs, request.settings.gcc, reporter.warn)
         return cls(request, interpreter, reporter, source, packages, combination)
 
-    def wheels(self, folder: Path) -> list[Path]:
-        wheels = [self._wheel(package, folder / str(number)) for number, package in enumerate(self.packages)]
-        if len({wheel.name.partition("-")[0] for wheel in wheels}) < len(wheels):
+    def wheels(self, folder: Path, failures: list[Failure]) -> list[tuple[Package, Path]]:
+        """A package that fails does not stop the others."""
+        wheels = []
+        for number, package in enumerate(self.packages):
+            try:
+                wheels.append((package, self._wheel(package, folder / str(number))))
+            except TorchmatrixError as error:
+                failures.append(Failure(package.name, error))
+        if len({wheel.name.partition("-")[0] for _, wheel in wheels}) < len(wheels):
             raise BadInput("two of these build packages of one name", "Name one of them.", place="--subdirectory")
         return wheels
 
@@ -71,7 +97,8 @@ class SourceBuild:
         run = BuildRun(project, environments, self.reporter, out, request.jobs, request.plain, request.timeout)
         (result,) = run.build([self.combination])
         if result.error:
-            result.error.fix = f"{result.error.fix}\nNothing was installed.".lstrip()
+            outcome = "It was not installed." if self.packages[1:] else "Nothing was installed."
+            result.error.fix = f"{result.error.fix}\n{outcome}".lstrip()
             if result.log:
                 write_whole(log := cache_folder("sources/logs") / f"{package.name}.log", result.log.read_bytes())
                 result.error.fix += f" The whole log is in {log}"
@@ -82,7 +109,7 @@ class SourceBuild:
     def _settings(self, package: Package) -> BuildSettings:
         """With what `init` would write into a matrix, unless the user said otherwise."""
         given = self.request.settings
-        needs = Needs(self.source, [each.subdirectory for each in (*package.needs, package)])
+        needs = Needs(self.source, package.folders)
         variables = {name: value for name, value in needs.variables().items() if name not in given.env}
         options = [] if given.setup_args else needs.setup_args()
         if found := [*(f"{name}={value}" for name, value in variables.items()), *options]:
@@ -90,8 +117,14 @@ class SourceBuild:
         return given.model_copy(update={"env": variables | given.env, "setup_args": (*given.setup_args, *options)})
 
 
-def _packages(source: Source, subdirectories: Sequence[str]) -> list[Package]:
+def _packages(source: Source, subdirectories: Sequence[str], reporter: Reporter) -> list[Package]:
     with_cuda = cuda_folders(source)
+    is_made_up = any("setup.py" in change.files for change in source.changes if change.kind == "ffi")
+    if not subdirectories and with_cuda[1:] and ("." not in with_cuda or is_made_up):
+        warnings: list[str] = []
+        subdirectories = [each.subdirectory for each in one_of_each_name(map(source.package, with_cuda), warnings)]
+        for warning in warnings:
+            reporter.warn(warning)
     if subdirectories:
         # An extension that another is compiled against must come from this tree too, not from a namesake on PyPI.
         needs = [need.subdirectory for each in subdirectories for need in source.package(each, "--subdirectory").needs]

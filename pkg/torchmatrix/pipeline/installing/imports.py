@@ -10,7 +10,9 @@ from torchmatrix.interpreter.plan import Plan
 from torchmatrix.interpreter.probe import Interpreter, NoAnswer, ask
 
 
-def check_import(interpreter: Interpreter, plan: Plan) -> None:
+def check_import(interpreter: Interpreter, plan: Plan, home: Path | None = None) -> None:
+    """`home` is where the modules are, if not in the environment."""
+    home = (home or Path(interpreter.target)).resolve()
     lines: list[str] = []
     try:
         answer = ask(Path(interpreter.executable), ImportRequest(plan.modules), lines.append)
@@ -21,8 +23,6 @@ def check_import(interpreter: Interpreter, plan: Plan) -> None:
         fix = found.fix or f"Install what it lacks, or run `torchmatrix doctor {plan.own[0].name}`."
         raise CheckFailed(f"it is installed, but `import {answer.failed}` fails: {answer.error}", fix)
     for module, places in answer.places.items():
-        if places and not any(
-            Path(place).resolve().is_relative_to(Path(interpreter.target).resolve()) for place in places
-        ):
+        if places and not any(Path(place).resolve().is_relative_to(home) for place in places):
             fix = "Take that folder off PYTHONPATH, or uninstall the copy in it."
             raise CheckFailed(f"it is installed, but `import {module}` finds {places[0]} first", fix)

@@ -90,15 +90,3 @@ variant-header:
   name: 'c10/util/variant\.h'
   last: "2.1.2"
   port: Use std::variant
-ffi:
-  api: torch.utils.ffi
-  last: "0.4.1"
-  port: Rewrite the binding for torch.utils.cpp_extension
-six:
-  kind: module
-  name: 'torch\._six'
-  last: "1.13.1"
-  port: Use the standard library (str, math.inf, collections.abc)
-six-names:
-  last: "1.8.1"
-  port: Use the standard library (collections.abc, int)

@@ -73,13 +73,15 @@ errors:
       - '[\d)>]: (?:fatal |catastrophic |internal compiler )?error: '
       - '\) ?:(?: fatal)? error (?:#?[A-Z]*\d+(?:-D)?)?: '
       - '\.s:\d+: Error: '
+      - '\.px[di]:\d+:\d+: '
+      - '\.pyx:\d+:\d+: '
       - '^\S*(?:gcc|[cg]\+\+|cc1|cc1plus|clang|\bcc|\bld|\bas)(?:[.-]\w+)?: (?:fatal |internal compiler )?error: '
       - '^(?:nvcc|ptxas|nvlink|fatbinary)\b.* error +: '
       - '^(?:nvcc|ptxas|nvlink|fatbinary)\b.* fatal +: '
       - ': undefined reference to '
       - ': multiple definition of '
       - '\bld(?:\.\w+)?: cannot find '
-    but_not: 'linker command failed|aborted due to errors|^(?:\S+Error|ERROR\b)'
+    but_not: '^performance hint|linker command failed|aborted due to errors|^(?:\S+Error|ERROR\b)'
   other:
     match:
       - '(?:^|[\s:\]])(?:\w+\.)*\w*error:'

@@ -1,0 +1,18 @@
+"""The part of the source stage that mends old code."""
+
+from collections.abc import Collection, Mapping
+
+from torchmatrix.compat.old_code import Rule
+from torchmatrix.sources.old_python.edits import package_edits, python_edits
+from torchmatrix.sources.source import Source
+from torchmatrix.sources.stage import edited
+
+
+def with_packages(source: Source, rules: Mapping[str, Rule], folders: Collection[str] | None = None) -> Source:
+    """With a setup.py that can be read in each of these folders, or in all, that builds an extension."""
+    return edited(source, package_edits(source, rules, folders))
+
+
+def mended(source: Source, rules: Mapping[str, Rule], python: str, folders: Collection[str]) -> Source:
+    """As the packages in these folders are built for one combination."""
+    return edited(source, python_edits(source, rules, python, folders))

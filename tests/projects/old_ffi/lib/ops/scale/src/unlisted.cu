@@ -1,0 +1,2 @@
+// No script compiles this file.
+extern "C" int answer() { return 42; }

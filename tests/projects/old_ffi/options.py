@@ -1,0 +1,3 @@
+import numpy as np
+
+FACTOR = np.int(3)

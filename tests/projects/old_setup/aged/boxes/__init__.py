@@ -1,0 +1,3 @@
+import numpy as np
+
+ONES = np.ones(2, np.float)
