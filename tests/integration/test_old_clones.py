@@ -93,6 +93,16 @@ def test_a_setup_script_from_another_age_builds(tmp_path):
     assert build_record(project, "aged", ID)["package_version"] == "0.2+cu124.torch2.6.0.cuda.final"
 
 
+def test_a_shell_mends_the_python_under_its_folder_and_says_so(user, tmp_path):
+    files = {
+        "train.py": "import old, imp\nprint(old.X, imp.reload(old).X)",
+        "old.py": "import numpy\nX = numpy.float(2)",
+    }
+    clone = write_files(tmp_path / "clone", files)
+    ran = torchmatrix("shell", "--python", user.python, "--arch", "8.6", "--", "python", "train.py", cwd=clone)
+    assert ran.out == "2.0 2.0\n" and "adjusted: `np.float`" in ran.err
+
+
 @pytest.mark.parametrize("program", ["found", "by_hand"])
 def test_a_cmake_program_on_libtorch_keeps_torchs_cuda_library(user, tmp_path, program):
     script = f"cmake -S {PROJECTS / 'libtorch_program'} -B . >&2 && cmake --build . -t {program} >&2 && ./{program}"

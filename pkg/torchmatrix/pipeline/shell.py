@@ -1,5 +1,6 @@
 """`shell`: a combination's environment, or the user's own interpreter, with the toolchain active."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from torchmatrix.pipeline.building.spec import CompileOptions
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.progress import Reporter, open_task
 from torchmatrix.pipeline.project import Project
+from torchmatrix.sources.old_python.edits import hook_rules
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,12 @@ class Shell:
         options = CompileOptions(usable_resources().jobs, plain=plain)
         toolchain = toolchain_for(self.combination, self.settings, self.environment.layout, options, {})
         cache = PackageCache(self.combination.cuda, "-shell")
+        rules = hook_rules(self.settings.mend.rules(self.combination.versions))
         with (
             open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps,
             nullcontext() if plain else compiler_cache(cache, steps, self.reporter.warn),
         ):
-            return steps.attach(ShellRequest(toolchain, self.combination.id, list(command), self.layered))
+            return steps.attach(ShellRequest(toolchain, self.combination.id, list(command), self.layered, rules))
 
 
 def combination_shell(
@@ -57,7 +60,8 @@ def interpreter_shell(python: Path, archs: GpuCode, reporter: Reporter) -> Shell
     combination = combination_of(interpreter, archs, None, reporter.warn)
     engine = InterpreterEngine(interpreter, for_wheel=False)
     environments = Environments(EngineOptions("local"), reporter, locked=None, engine=engine)
-    environment = _prepare(Recipe(combination, {}), environments, reporter)
+    needs = ("cmake",) if Path("CMakeLists.txt").exists() and not shutil.which("cmake") else ()
+    environment = _prepare(Recipe(combination, {}, needs=needs), environments, reporter)
     return Shell(environment, combination, BuildSettings(), reporter, layered=False)
 
 

@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import importlib.util
+import os
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+from ..shared import import_hook
 from ..shared.building import ShellRequest
 from .activate import activate
 from .attempt import ledger_of
 from .layer import make_layer, with_layer
 from .watch import watch
+
+# It hides the sitecustomize that Python would have run, so it runs that too. A shell may start a Python 2.
+_START = """\
+import os, sys
+if sys.version_info >= (3, 7):
+    import _old_code
+    from importlib.machinery import PathFinder
+    _old_code.install({folder!a}, {{}}, is_verbose=True)
+    spec = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != os.path.dirname(__file__)])
+    if spec:
+        exec(spec.loader.get_code("sitecustomize"), dict(__name__="sitecustomize", __file__=spec.origin))
+"""
 
 
 def main(request: ShellRequest, work: str) -> int:
@@ -21,6 +36,9 @@ def main(request: ShellRequest, work: str) -> int:
         variables = with_layer(variables, make_layer(Path(work, "layer")))
     elif sys.prefix != sys.base_prefix:
         variables["VIRTUAL_ENV"] = sys.prefix
+    _show_torch_to_cmake(variables)
+    if request.python_rules:
+        _mend_imports(request.python_rules, Path(work, "site"), variables)
     # A start-up file could put the user's own CUDA and conda back in front.
     variables["PS1"] = rf"({request.prompt}) \w \$ "
     command = request.command or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
@@ -38,3 +56,17 @@ def main(request: ShellRequest, work: str) -> int:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     code = watch(process, ledger_of(work), sys.stderr)
     return code if code >= 0 else 128 - code
+
+
+def _show_torch_to_cmake(variables: dict[str, str]) -> None:
+    torch = importlib.util.find_spec("torch")
+    found = [variables.get("CMAKE_PREFIX_PATH"), os.path.dirname(torch.origin or "") if torch else ""]
+    variables["CMAKE_PREFIX_PATH"] = os.pathsep.join(filter(None, found))
+    # CMake 4 refuses a project that names a minimum below this.
+    variables.setdefault("CMAKE_POLICY_VERSION_MINIMUM", "3.5")
+
+
+def _mend_imports(rules: list[list[object]], site: Path, variables: dict[str, str]) -> None:
+    import_hook.copy_to(str(site / "_old_code"), rules)
+    (site / "sitecustomize.py").write_text(_START.format(folder=os.path.realpath(".")))
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(site), variables.get("PYTHONPATH")]))

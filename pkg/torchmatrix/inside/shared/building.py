@@ -116,3 +116,5 @@ class ShellRequest(Request[int]):
     command: list[str]
     layered: bool
     """Whether the shell gets a venv of its own, so that pip's changes end with it. Not so under `--python`."""
+    python_rules: list[list[object]] = field(default_factory=list)
+    """The rules for the Python modules under the shell's folder, as `import_hook` takes them."""

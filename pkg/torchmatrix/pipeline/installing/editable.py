@@ -1,6 +1,6 @@
 """`install --editable`: put what was built into the clone, and turn the wheel into one that leads there.
 
-No file that the project has is rewritten. Its old Python is mended as it is imported, by hook.py.
+No file that the project has is rewritten. Its old Python is mended as it is imported.
 """
 
 import json
@@ -9,13 +9,13 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from torchmatrix.compat.old_code import Rule
 from torchmatrix.files.atomic import remove_tree, write_whole
-from torchmatrix.inside.shared import old_python
-from torchmatrix.sources.old_python.edits import mend_of
+from torchmatrix.inside.shared import import_hook
+from torchmatrix.sources.old_python.edits import hook_rules
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source
 from torchmatrix.wheels.label import set_search_paths
@@ -86,11 +86,7 @@ class Clone:
 
     def _add_hook(self, wheel: Wheel, places: Mapping[str, str], rules: Mapping[str, Rule]) -> None:
         name = "_editable_" + wheel.file_name.partition("-")[0].lower().replace(".", "_")
-        (wheel.root / name).mkdir()
-        shutil.copyfile(Path(__file__).with_name("hook.py"), wheel.root / name / "__init__.py")
-        shutil.copyfile(old_python.__file__, wheel.root / name / "old_python.py")
-        mends = [[rule.files, asdict(mend)] for rule in rules.values() if (mend := mend_of(rule))]
-        (wheel.root / name / "rules.json").write_text(json.dumps(mends))
+        import_hook.copy_to(str(wheel.root / name), hook_rules(rules))
         paths = {top: self.root / place for top, place in places.items()}
         renamed = {top: str(path) for top, path in paths.items() if path.name != top or path == self.root}
         folders = sorted({str(path.parent) for top, path in paths.items() if top not in renamed})

@@ -10,6 +10,7 @@ from packaging.utils import parse_wheel_filename
 
 from torchmatrix.errors import TorchmatrixError
 from torchmatrix.host.cache import locked, scratch_folder
+from torchmatrix.host.failures import as_failure
 from torchmatrix.index.remote import RemoteIndex
 from torchmatrix.interpreter.apply import apply_plan, check_open
 from torchmatrix.interpreter.plan import Plan, plan_install, plan_requirements
@@ -41,8 +42,8 @@ class Outcome:
     def going_on(self, name: str) -> Iterator[None]:
         try:
             yield
-        except TorchmatrixError as error:
-            self.failures.append(Failure(name, error))
+        except (TorchmatrixError, OSError) as error:
+            self.failures.append(Failure(name, as_failure(error)))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict
 from functools import lru_cache, partial
 from pathlib import PurePosixPath
 
@@ -62,6 +63,11 @@ def mend_of(rule: Rule) -> Mend | None:
     if not (rule.rewrite or rule.moved or rule.function_base):
         return None
     return Mend(dict(rule.rewrite), dict(rule.moved), rule.function_base, rule.helper_text)
+
+
+def hook_rules(rules: Mapping[str, Rule]) -> list[list[object]]:
+    """The rules as `import_hook` takes them."""
+    return [[rule.mend, rule.files, asdict(mend)] for rule in rules.values() if (mend := mend_of(rule))]
 
 
 def _packaged(source: Source, rules: Mapping[str, Rule], folders: Collection[str] | None) -> Texts:

@@ -97,3 +97,8 @@ exec-locals:
   files: *setup
   rewrite:
     '\bexec\(((?:[^(),\n]|\((?:[^()\n]|\([^()\n]*\))*\))+)\)(\s+(?:return |\w+ = ))locals\(\)\[': 'exec(\1, globals())\2globals()['
+libtorch-cuda:
+  of: gcc
+  api: a program that links torch's CUDA library and names none of its symbols
+  port: Put -Wl,--no-as-needed before -ltorch_cuda
+  mend: torch's CUDA library is linked with --no-as-needed, or the linker would drop it

@@ -11,6 +11,7 @@ from ..call import flags
 from ..call.command import Command, Option
 from ..call.includes import may_need_torchs_standard
 from ..settings import Settings
+from .libtorch import keep_torch_cuda
 
 Mended = Tuple[List[str], List[str]]
 """The arguments, and a note for each change."""
@@ -30,7 +31,7 @@ def mend(command: Command, settings: Settings) -> tuple[Command, list[list[str]]
     """The mended command, and the kind and text of each adjustment."""
     adjustments = [["compiler", note] for note in _other_host_compilers(command, settings)]
     for kind, repair in _REPAIRS.items():
-        if kind in settings.policy.mend:
+        if kind in settings.policy.mend or kind in settings.policy.old_code:
             arguments, notes = repair(command, settings)
             command = command.with_arguments(arguments)
             adjustments += [[kind, note] for note in dict.fromkeys(notes)]
@@ -119,6 +120,7 @@ def _relative_include(command: Command, settings: Settings) -> Mended:
 
 
 _REPAIRS: dict[str, Callable[[Command, Settings], Mended]] = {
+    "libtorch-cuda": keep_torch_cuda,
     "std": _standard,
     "march": _march,
     "system_include": _system_include,

@@ -27,10 +27,12 @@ _PATHS = ("include_dirs", "library_dirs", "extra_objects")
 
 
 class Extension(cffi.FFI):  # type: ignore[misc]
-    def __init__(self, folder: Path, declared: list[Path], with_cuda: bool, options: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: Path, base: Path, declared: list[Path], with_cuda: bool, options: dict[str, Any]
+    ) -> None:
         super().__init__()
         self._folder, self._declared, self._with_cuda, self._options = folder, declared, with_cuda, options
-        self._start, self._is_built = Path.cwd(), False
+        self._base, self._start, self._is_built = base, Path.cwd(), False
 
     def distutils_extension(self, *_: object, **__: object) -> None:
         """It is built in place, so setuptools has nothing to do for it."""
@@ -43,6 +45,8 @@ class Extension(cffi.FFI):  # type: ignore[misc]
         shutil.rmtree(work, ignore_errors=True)
         headers.write(work / "include")
         kernels.compile_objects(list(map(Path, self._options["extra_objects"])), self._start, _HERE.parent, work)
+        # A script may have cleaned up.
+        _make_packages(self._folder, self._base)
         self.cdef(headers.DECLARATIONS)
         own = set(self._parser._declarations)
         self.cdef("\n".join(file.read_text(encoding="utf-8-sig", errors="replace") for file in self._declared))
@@ -51,7 +55,8 @@ class Extension(cffi.FFI):  # type: ignore[misc]
         self.set_source(name, self._source(functions), **self._all_options(work))
         for stale in self._folder.glob(f"{name}.*so"):
             stale.unlink()
-        built = self.compile(tmpdir=str(work), verbose=True)
+        # distutils remembers the folders that it has made, so each extension needs new ones.
+        built = self.compile(tmpdir=str(work / str(list(EXTENSIONS).index(self._folder))), verbose=True)
         shutil.move(built, self._folder / (name + sysconfig.get_config_var("EXT_SUFFIX")))
         self._write_package(name)
         shutil.rmtree(work)
@@ -107,15 +112,19 @@ def create_extension(
 ) -> Extension:
     base = Path(os.path.dirname(relative_to)).resolve()
     folder = base.joinpath(*name.split("."))
-    folder.mkdir(parents=True, exist_ok=True)
-    for parent in (parent for parent in (folder, *folder.parents) if base in parent.parents):
-        (parent / "__init__.py").touch()
+    _make_packages(folder, base)
     options["sources"] = [str(base / each) for each in _listed(sources)]
     options["extra_compile_args"] = list(options.get("extra_compile_args") or [])
     options.update({key: [str(base / each) for each in options.get(key) or []] for key in _PATHS})
     return EXTENSIONS.setdefault(
-        folder, Extension(folder, [base / each for each in _listed(headers)], with_cuda, options)
+        folder, Extension(folder, base, [base / each for each in _listed(headers)], with_cuda, options)
     )
+
+
+def _make_packages(folder: Path, base: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for parent in (parent for parent in (folder, *folder.parents) if base in parent.parents):
+        (parent / "__init__.py").touch()
 
 
 def _listed(paths: str | Sequence[str]) -> Sequence[str]:

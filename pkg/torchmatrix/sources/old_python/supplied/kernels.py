@@ -14,6 +14,7 @@ from pathlib import Path
 
 _SCRIPT = re.compile(r"(?i)(?:.*[_-])?(?:make|build|compile|install|setup)[^/]*\.(?:ba)?sh|(?:GNU)?makefile")
 _NVCC = re.compile(r"""(?<![^\s"'=;(`@])(?:(?:[\w./~-]|\$\w+|\$\{\w+\}|\$\(\w+\)|"\$\{?\w+\}?")*/)?nvcc(?![\w.=-])""")
+_ABSOLUTE = re.compile(r"(?<=\s)(?!/usr/|/opt/)(?:/[\w.+-]+){3,}")
 _OLD_ARCH = re.compile(r"Unsupported gpu architecture|is not defined for option .gpu-(architecture|code)")
 _ARCH_FLAG = re.compile(r"(-gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code)(=.*)?")
 _MADE: set[Path] = set()
@@ -77,6 +78,7 @@ def _write_programs(work: Path) -> None:
     programs.update(
         dict.fromkeys(("python", "python2", "python2.7", *(f"python3{v}" for v in ("", ".5", ".6"))), asking)
     )
+    programs["rm"] = 'command -p rm -f "$@"'
     failed = shlex.quote(str(work / "failed"))
     programs["nvcc"] = f'{python} {shlex.quote(__file__)} {nvcc} {includes} "$@" || {{ : > {failed}; exit 1; }}'
     (work / "bin").mkdir(exist_ok=True)
@@ -88,7 +90,7 @@ def _write_programs(work: Path) -> None:
 def _run(script: Path, text: str, work: Path) -> None:
     """Its exit code says little: most such scripts go on after an error."""
     print(f"running {script} for its nvcc commands", flush=True)
-    text = _NVCC.sub("nvcc", text)
+    text = _ABSOLUTE.sub(lambda match: _as_here(match[0], script.parent), _NVCC.sub("nvcc", text))
     variables = {**os.environ, "PATH": f"{work}/bin:{os.environ['PATH']}"}
     if script.suffix:
         # A function is found first, whatever the script does to PATH.
@@ -100,6 +102,16 @@ def _run(script: Path, text: str, work: Path) -> None:
     subprocess.run(command, cwd=script.parent, env=variables, stdin=subprocess.DEVNULL, check=False)
     if (work / "failed").exists():
         raise SystemExit(f"nvcc failed in {script}")
+
+
+def _as_here(path: str, folder: Path) -> str:
+    """A path into the author's own copy of the project, moved to this one."""
+    parts = Path(path).parts
+    if not Path(path).parent.exists():
+        for tail in (Path(*parts[at:]) for at in range(1, len(parts) - 1)):
+            for place in (place for place in (folder, folder.parent) if (place / tail).parent.is_dir()):
+                return shlex.quote(str(place / tail))
+    return path
 
 
 def _nvcc(command: list[str]) -> int:

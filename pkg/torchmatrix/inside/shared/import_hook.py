@@ -1,6 +1,6 @@
-"""What an editable install runs as Python starts: the clone's modules are mended as they are imported.
+"""Mend a clone's modules as they are imported, for an editable install or a shell. No file of the clone changes.
 
-This file is copied into the installed package, beside old_python.py and rules.json. It needs only Python 3.7.
+`copy_to` makes a package of this file, whose `install` is then called as Python starts.
 """
 
 from __future__ import annotations
@@ -16,14 +16,33 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LOADED: list[Any] = []
+_SAID: set[str] = set()
 
 
-def install(clone: str, renamed: dict[str, str]) -> None:
+def copy_to(package: str, rules: list[list[Any]]) -> None:
+    """Each rule is its note, the pattern of its files, and the fields of its `Mend`."""
+    import json
+    import shutil
+
+    os.makedirs(package)
+    shutil.copyfile(__file__, os.path.join(package, "__init__.py"))
+    shutil.copyfile(os.path.join(os.path.dirname(__file__), "old_python.py"), os.path.join(package, "old_python.py"))
+    with open(os.path.join(package, "rules.json"), "w", encoding="utf-8") as file:
+        json.dump(rules, file)
+
+
+def install(clone: str, renamed: dict[str, str], *, is_verbose: bool = False) -> None:
     """`renamed` holds the folder of each package that is installed under another name than the folder's."""
+    _Loader.is_verbose, clone = is_verbose, clone.rstrip("/")
+    standard_library = os.path.dirname(os.path.realpath(os.__file__))
 
     def hook(path: str) -> Any:
         real = os.path.realpath(path or ".")
-        if not f"{real}/".startswith(f"{clone}/") or "-packages" in real[len(clone) :]:
+        if (
+            not f"{real}/".startswith(f"{clone}/")
+            or "-packages" in real[len(clone) :]
+            or real.startswith(standard_library)
+        ):
             raise ImportError
         if os.path.isdir(real):
             return machinery.FileFinder(
@@ -45,6 +64,8 @@ def install(clone: str, renamed: dict[str, str]) -> None:
 
 
 class _Loader(machinery.SourceFileLoader):
+    is_verbose = False
+
     def mended(self) -> tuple[str, str] | None:
         """The module's text, and what must run before it. None if it needs nothing."""
         old_python, rules = _mending()
@@ -53,9 +74,13 @@ class _Loader(machinery.SourceFileLoader):
         except (SyntaxError, UnicodeError):
             return None
         module, first = old_python.Module(original), ""
-        for mend in (mend for files, mend in rules if files.search(self.path)):
+        for note, mend in ((note, mend) for note, files, mend in rules if files.search(self.path)):
             text, needs = module.mended_in_line(mend)
-            module, first = module if text == module.text else old_python.Module(text), f"{first}\n{needs}"
+            if text != module.text:
+                module, first = old_python.Module(text), f"{first}\n{needs}"
+                if self.is_verbose and note not in _SAID:
+                    _SAID.add(note)
+                    print(f"torchmatrix: adjusted: {note} ({self.path})", file=sys.stderr)
         return None if module.text == original else (module.text, first)
 
     def get_code(self, fullname: str) -> CodeType | None:
@@ -116,6 +141,8 @@ def _mending() -> list[Any]:
         finally:
             sys.path = path
         with open(os.path.join(os.path.dirname(__file__), "rules.json"), encoding="utf-8") as file:
-            rules = [(old_python.re.compile(files), old_python.Mend(**fields)) for files, fields in json.load(file)]
+            rules = [
+                (note, old_python.re.compile(files), old_python.Mend(**mend)) for note, files, mend in json.load(file)
+            ]
         _LOADED.extend([old_python, rules])
     return _LOADED
