@@ -34,7 +34,7 @@ SOUND = [
 
 
 def mended(line, kinds=ALL, gcc=11):
-    policy = SimpleNamespace(mend=kinds, cxx_min=17)
+    policy = SimpleNamespace(mend=kinds, cxx_min=17, old_code={})
     layout = SimpleNamespace(cuda_home="/toolkit", compilers="/compilers")
     settings = SimpleNamespace(policy=policy, layout=layout, gcc=gcc, folder="/wrapper")
     command, adjustments = mend(Command("nvcc", line.split()), settings)
