@@ -46,7 +46,7 @@ def test_an_ffi_project_becomes_a_wheel_that_needs_neither_the_clone_nor_this_to
     assert install(user, "--from", clone, "--json").json["built"]["packages"] == ["ops"]
     (clone / "test_scale.py").rename(tmp_path / "test_scale.py")
     clone.rename(tmp_path / "gone")
-    assert "7 passed" in python(user, "-m", "pytest", "test_scale.py", cwd=tmp_path)
+    assert "8 passed" in python(user, "-m", "pytest", "test_scale.py", cwd=tmp_path)
 
 
 def test_an_editable_clone_runs_its_own_scripts_and_keeps_its_files(user, tmp_path):
@@ -56,7 +56,7 @@ def test_an_editable_clone_runs_its_own_scripts_and_keeps_its_files(user, tmp_pa
     assert python(user, "train.py", "-x", cwd=clone) == "6.0 [[6.0, 6.0]] inf ['train.py', '-x']\n"
     edit(clone / "options.py", "np.int(3)", "np.float(0.5)")
     assert python(user, clone / "train.py", cwd=tmp_path).startswith("1.0 [[1.0, 1.0]]")
-    assert "7 passed" in python(user, "-m", "pytest", "test_scale.py", cwd=clone)
+    assert "8 passed" in python(user, "-m", "pytest", "test_scale.py", cwd=clone)
     write_files(tmp_path, {"outside.py": "import numpy\nnumpy.float"})
     assert (
         "has no attribute 'float'" in user.run(f"import sys; sys.path.append({str(tmp_path)!r}); import outside").stderr

@@ -5,6 +5,7 @@ import weakref
 
 import pytest
 import torch
+from ops.marks import Double, Largest
 from ops.scale._ext import scale
 from ops.scale.function import Scale
 
@@ -19,9 +20,22 @@ def test_one_instance_called_twice_keeps_each_calls_input():
     assert square.x.shape == (4, 3)
 
 
+def test_saved_tensors_and_marks_work():
+    x, weight = torch.tensor([1.0, 5.0], requires_grad=True), torch.tensor([2.0, 3.0])
+    doubled = x.clone()
+    assert Double(inplace=True)(doubled) is doubled
+    value, index = Largest()(doubled, weight)
+    value.backward()
+    assert (value, index, index.requires_grad, x.grad.tolist()) == (30, 1, False, [0, 6])
+    value, _ = Largest()(doubled, weight)
+    weight.zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        value.backward()
+
+
 def test_an_output_is_freed_without_the_collector():
     gc.disable()
-    output = weakref.ref(Scale(1.0)(torch.ones(2, 2, requires_grad=True)))
+    output = weakref.ref(Largest()(torch.ones(2, requires_grad=True), torch.ones(2))[0])
     assert output() is None
 
 
