@@ -156,6 +156,7 @@ def test_a_changed_default_is_warned_of_with_its_places(tmp_path):
         ({"setup.py": CUDA, "tools/setup_other.py": CUDA, "build.py": FFI}, {".": "ops"}),
         ({"script/build.py": FFI, "script/functions/op.py": "from _ext import op"}, {"script": "old-project"}),
         ({"lib/m/__init__.py": "", "lib/m/op/build.py": FFI, "lib/m/op/f.py": "from ._ext import op"}, {"lib": "m"}),
+        ({"a/b/op/build.py": FFI, "train.py": "from a.b.op._ext import op"}, {".": "a"}),
         ({"setup.py": "setup(name='fft', cffi_modules=['src/build.py:ffi'])", "src/build.py": FFI}, {".": "fft"}),
     ],
 )

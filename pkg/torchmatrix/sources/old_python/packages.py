@@ -96,6 +96,13 @@ def _root(texts: Texts, script: str) -> str:
         names_it = inner in setup or inner.removesuffix(".py").replace("/", ".") in setup
         if inner == "setup.py" or ("cffi_modules" in setup and names_it):
             return folder
+    # An absolute import through the script's folder tells best, since old packages often lack an __init__.py.
+    parts, top = PurePosixPath(script).parent.parts, _extension_top(texts[script])
+    code = "\n".join(texts[file] for file in _python_files(texts, "."))
+    for at in range(len(parts)):
+        through = re.escape(".".join(parts[at:])) + (rf"(\.|\s+import\s+){top}" if at == len(parts) - 1 else "")
+        if re.search(rf"(?m)^\s*(from|import)\s+{through}\b", code):
+            return "/".join(parts[:at]) or "."
     if not _is_package(texts, script):
         return _folder(script)
     above = list(_upwards(_folder(script)))[1:]
@@ -103,7 +110,7 @@ def _root(texts: Texts, script: str) -> str:
 
 
 def _is_package(texts: Texts, script: str) -> bool:
-    """Whether the script's folder is imported as a package. The way that the extension is imported tells best."""
+    """Whether the script's folder is imported as a package."""
     folder, top = _folder(script), _extension_top(texts[script])
     code = "\n".join(texts[file] for file in _python_files(texts, folder))
     if re.search(rf"(?m)^\s*from\s+\.+{top}\b", code):

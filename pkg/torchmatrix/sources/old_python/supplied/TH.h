@@ -52,6 +52,9 @@ static inline int th_dimension(const void *tensor, int dimension) {
     return dimension;
 }
 
+static inline int64_t THTensor_size(const void *t, int d) { return th_of(t)->size[th_dimension(t, d)]; }
+static inline int64_t THTensor_stride(const void *t, int d) { return th_of(t)->stride[th_dimension(t, d)]; }
+
 static inline int th_same_size(const th_tensor *a, const th_tensor *b) {
     return a->rank == b->rank && !memcmp(a->size, b->size, a->rank * sizeof *a->size);
 }
