@@ -52,6 +52,7 @@ def test_what_cannot_be_resolved_is_absent_and_reported(locked_once):
     assert {(item["id"], item["part"]) for item in report["unresolved"]} == {
         (ID, "image"),
         (other, "image"),
+        (other, "cuda"),
         (other, "torch"),
     }
     with pytest.raises(KeyError):
