@@ -49,3 +49,10 @@ def bench(session: nox.Session) -> None:
     """Time builds of public extensions against their stock builds."""
     session.install("-e", ".")
     session.run("python", "benchmarks/builds.py", *session.posargs)
+
+
+@nox.session(default=False, reuse_venv=True)
+def corpus(session: nox.Session) -> None:
+    """Build old extensions from PyPI, with plain pip and with the tool."""
+    session.install("-e", ".")
+    session.run("python", "benchmarks/corpus.py", *session.posargs)

@@ -36,6 +36,7 @@ class BuildFlags:
     include: Annotated[_Many, _option("--include", "PATH", "Large data that the build needs.")] = None
     gcc: Annotated[int | None, _option("--gcc", "N", "The host compiler's major version.")] = None
     no_mend: Annotated[_Many, _option("--no-mend", "KIND", "Turn off one kind of mending, like archs.")] = None
+    allow_changed_results: options.AllowChangedResults = False
     plain: options.Plain = False
     editable: Annotated[
         bool, typer.Option("--editable", "-e", help="Build in place, so that the folder's own scripts run.")
@@ -72,7 +73,7 @@ class BuildFlags:
                 raise BadInput(f"{kind!r} is no kind of mending", fix, place="--no-mend")
         mend = {kind: kind not in off for kind in kinds} | {"skip": [name for name in off if name not in kinds]}
         keys = {key: getattr(self, key) for key in ("setup_args", "patches", "requires", "apt", "include", "gcc")}
-        keys |= {"env": self._env(), "mend": mend}
+        keys |= {"env": self._env(), "mend": mend, "allow_changed_results": self.allow_changed_results}
         try:
             return BuildSettings.model_validate(keys)
         except ValidationError as error:

@@ -56,6 +56,9 @@ ImageCache = Annotated[
 PushImages = Annotated[bool, setting("--push-images", "Push prepared images to --image-cache.")]
 Locked = Annotated[bool, setting("--locked", "Fail if anything is not pinned in the lock.")]
 Plain = Annotated[bool, typer.Option("--plain", help="Compile the stock way: no speed-up and no cache.")]
+AllowChangedResults = Annotated[
+    bool, setting("--allow-changed-results", "Go on where old code cannot keep its meaning.")
+]
 Jobs = Annotated[int | None, setting("--jobs", "Compile jobs in all. Default: by cores and memory.", "-j", min=1)]
 Timeout = Annotated[
     float, setting("--timeout", "The limit for one compile or test stage.", metavar="MINUTES", min=0.01)

@@ -140,6 +140,12 @@ def build_switches() -> dict[str, str]:
     return {row["variable"]: row["value"] for row in _rows("switches")}
 
 
+@cache
+def system_headers() -> Mapping[str, tuple[str, str]]:
+    """By the start of its headers' names, each system library and the Debian package that has them."""
+    return {row["header"]: (row["library"], row["apt"]) for row in _rows("system_headers")}
+
+
 def _rows(table: str) -> list[dict[str, str]]:
     with (Path(__file__).with_name("data") / f"{table}.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))

@@ -122,14 +122,16 @@ def _no_toolkit(cuda: str) -> MachineLacks:
 
 
 def check_apt(packages: Sequence[str]) -> None:
-    if packages and shutil.which("dpkg-query"):
-        query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", "--"]
-        missing = [
-            name for name in packages if not process.run([*query, name.split("=")[0]]).tail.startswith("installed")
-        ]
-        if missing:
-            fix = f"Run `sudo apt-get install {' '.join(missing)}`, or use Docker or Podman."
-            raise MachineLacks("the local engine cannot install what `build.apt` names", fix)
+    if missing := missing_packages(packages):
+        fix = f"Run `sudo apt-get install {' '.join(missing)}`, or use Docker or Podman."
+        raise MachineLacks("the local engine cannot install what `build.apt` names", fix)
+
+
+def missing_packages(packages: Sequence[str]) -> list[str]:
+    """The Debian packages that are not installed. On a system without dpkg, none is known to be missing."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", "--"]
+    known = packages if packages and shutil.which(query[0]) else []
+    return [name for name in known if not process.run([*query, name.split("=")[0]]).tail.startswith("installed")]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from pathlib import Path
 from torchmatrix.compat import facts
 from torchmatrix.compat.arch import Arch
 from torchmatrix.compat.targets import obstacle
-from torchmatrix.compat.versions import nearest, order
+from torchmatrix.compat.versions import order
 from torchmatrix.errors import BadInput
+from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.matrix.settings import MendSettings
 from torchmatrix.sources.mending import with_packages
@@ -21,8 +22,6 @@ from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source, open_source
 
 NOXFILE = "from torchmatrix.sessions import register\n\nregister()\n"
-# It takes most sources written since 2021, and every engine can build for it.
-_USUAL_TORCH = "2.6.0"
 _UPDATE = "`git submodule update --init --recursive`"
 _ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
 
@@ -35,8 +34,8 @@ class Started:
     warnings: list[str]
 
 
-def start(folder: Path) -> Started:
-    """Never overwrites a file."""
+def start(folder: Path, installed: Interpreter | None = None) -> Started:
+    """Never overwrites a file. `installed` is the user's own Python."""
     matrix, noxfile = folder / "matrix.yaml", folder / "noxfile.py"
     if not folder.is_dir():
         raise BadInput("there is no such folder", "Name the folder of a project.", place=str(folder))
@@ -51,7 +50,7 @@ def start(folder: Path) -> Started:
     lines = [
         "version: 1",
         *_place_lines(os.path.relpath(source.origin or source.tree.root, folder.resolve()), needs.folders),
-        *_combination_lines(needs, warnings),
+        *_combination_lines(needs, installed, warnings),
         *_build_lines(needs),
         *_test_lines(tests, warnings),
     ]
@@ -91,30 +90,34 @@ def _place_lines(project: str, folders: list[str]) -> list[str]:
     return lines + ([f"subdirectory: {_listed(folders)}"] if folders != ["."] else [])
 
 
-def _combination_lines(needs: Needs, warnings: list[str]) -> list[str]:
-    ceiling, asked = needs.ceiling(), needs.torch_versions()
-    pairs = [pair for pair in facts.images() if pair in facts.builds()]
-    pairs = [(torch, cuda) for torch, cuda in pairs if not ceiling or order(torch) <= order(ceiling.torch)]
-    if textures := needs.texture_references():
-        pairs = [(torch, cuda) for torch, cuda in pairs if order(cuda) < (12,)]
-        warnings.append(f"{textures} uses texture references, and 11.8 is the last CUDA that has them")
-    allowed = [(torch, cuda) for torch, cuda in pairs if torch in asked]
-    if not allowed:
-        warnings.append(f"the project asks for torch{asked}, which cannot be built for, so another was chosen")
-    torch = nearest(_USUAL_TORCH, {torch for torch, _ in allowed or pairs})
-    # Only what PyPI has can be built for without PyTorch's own index.
-    cudas = [cuda for release, cuda in pairs if release == torch]
-    cuda = max(cudas, key=lambda cuda: (facts.builds()[torch, cuda].on_pypi, order(cuda)))
+def _combination_lines(needs: Needs, installed: Interpreter | None, warnings: list[str]) -> list[str]:
+    combination = _combination(needs, installed, warnings)
+    cuda, torch = combination["cuda"], combination["torch"]
     if order(cuda) < (12,) and not facts.toolkits()[cuda].redist:
         warnings.append(f"torch {torch} takes CUDA {cuda}, which needs Docker, Podman or that toolkit installed")
     ampere = needs.needs_ampere()
     archs = [name for name in _ARCHS[bool(ampere) :] if obstacle(Arch.parse(name), cuda, torch) is None]
     lines = [f"# {_quoted(ampere)} seems to need sm_80 or newer."] if ampere else []
-    lines += [f"archs: {_listed(archs or _ARCHS[:1])}", "combinations:"]
-    if ceiling:
-        warnings.append(f"{ceiling.file} uses {ceiling.api}, and {ceiling.torch} is the last torch that has it")
-        lines.append(f"  # {ceiling.torch} is the last torch that has {ceiling.api}. For a newer one, add a patch.")
-    return [*lines, f'  - {{cuda: "{cuda}", torch: "{torch}"}}']
+    keys = ", ".join(f'{key}: "{value}"' for key, value in combination.items())
+    return [*lines, f"archs: {_listed(archs or _ARCHS[:1])}", "combinations:", f"  - {{{keys}}}"]
+
+
+def _combination(needs: Needs, installed: Interpreter | None, warnings: list[str]) -> dict[str, str]:
+    """The installed torch, unless it is too old for the project. Else the newest that every engine can build for."""
+    current = (pair for pair in facts.images() if pair in facts.builds() and facts.builds()[pair].on_pypi)
+    torch, cuda = max((pair for pair in current if facts.builds()[pair].code), key=lambda pair: order(pair[0]))
+    chosen, asked = {"cuda": cuda, "torch": torch}, needs.torch_versions()
+    if installed and installed.torch_release and installed.cuda_release:
+        own = installed.torch_release
+        if (own, installed.cuda_release) not in facts.builds():
+            warnings.append(f"the installed torch {installed.torch} is no known release, so {torch} was chosen")
+        elif own not in asked and any(order(each.version) > order(own) for each in asked if each.operator[0] in ">=~"):
+            warnings.append(f"the project asks for torch{asked}, so {torch} was chosen over the installed {own}")
+        else:
+            chosen = {"cuda": installed.cuda_release, "torch": own, "python": installed.python}
+    if chosen["torch"] not in asked:
+        warnings.append(f"the project asks for torch{asked}, and is built for {chosen['torch']} all the same")
+    return chosen
 
 
 def _build_lines(needs: Needs) -> list[str]:
@@ -122,6 +125,8 @@ def _build_lines(needs: Needs) -> list[str]:
     lines = ["  env:", *lines] if lines else []
     if options := needs.setup_args():
         lines.append(f"  setup_args: {json.dumps(options)}")
+    if packages := [library.apt for library in needs.system_libraries() if not library.is_conditional]:
+        lines.append(f"  apt: {_listed(packages)}")
     return ["build:", *lines] if lines else []
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchmatrix.matrix.combination import Combination
@@ -36,6 +36,10 @@ class Matrix:
     @property
     def lock_path(self) -> Path:
         return self.path.with_suffix(".lock")
+
+    def allowing(self, *, changed_results: bool) -> "Matrix":
+        build = self.settings.build.allowing(changed_results=changed_results)
+        return replace(self, settings=self.settings.model_copy(update={"build": build}))
 
     def warnings_for(self, chosen: Sequence[Combination]) -> list[str]:
         ids = {combination.id for combination in chosen}

@@ -93,7 +93,14 @@ class BuildSettings(_Section):
     gcc: int | None = Field(
         default=None, description="The host compiler's major version. Default: the oldest that suits."
     )
+    allow_changed_results: bool = Field(
+        default=False, description="Go on where old code cannot keep its meaning, so that its results may change."
+    )
     mend: MendSettings = MendSettings()
+
+    def allowing(self, *, changed_results: bool) -> "BuildSettings":
+        """With what a command's flag allows beside what the matrix does."""
+        return self.model_copy(update={"allow_changed_results": self.allow_changed_results or changed_results})
 
 
 class TestSettings(_Section):

@@ -61,8 +61,6 @@ class Project:
 
 
 def report_source(source: Source, reporter: Reporter) -> None:
-    for folder in source.empty_submodules:
-        reporter.warn(f"the submodule {folder} is empty; run `git submodule update --init --recursive`")
     for data in source.large_data:
         reporter.note(str(data))
 

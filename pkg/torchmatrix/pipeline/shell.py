@@ -35,10 +35,11 @@ class Shell:
     reporter: Reporter
     layered: bool
 
-    def enter(self, command: Sequence[str], *, plain: bool = False) -> int:
+    def enter(self, command: Sequence[str], *, plain: bool = False, allow_changed_results: bool = False) -> int:
         """Run the command, or a shell, in the current folder, and return its exit code."""
         options = CompileOptions(usable_resources().jobs, plain=plain)
-        toolchain = toolchain_for(self.combination, self.settings, self.environment.layout, options, {})
+        settings = self.settings.allowing(changed_results=allow_changed_results)
+        toolchain = toolchain_for(self.combination, settings, self.environment.layout, options, {})
         cache = PackageCache(self.combination.cuda, "-shell")
         rules = hook_rules(self.settings.mend.rules(self.combination.versions))
         with (

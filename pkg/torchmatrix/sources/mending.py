@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
+from torchmatrix.compat import old_code
 from torchmatrix.compat.old_code import Rule
+from torchmatrix.sources.old_cpp import cpp_edits
 from torchmatrix.sources.old_python.edits import package_edits, python_edits
-from torchmatrix.sources.source import Source
+from torchmatrix.sources.source import Change, Source
 from torchmatrix.sources.stage import edited
 
 
@@ -15,4 +17,9 @@ def with_packages(source: Source, rules: Mapping[str, Rule], folders: Collection
 
 def mended(source: Source, rules: Mapping[str, Rule], python: str, folders: Collection[str]) -> Source:
     """As the packages in these folders are built for one combination."""
-    return edited(source, python_edits(source, rules, python, folders))
+    return edited(source, [*cpp_edits(source, rules), *python_edits(source, rules, python, folders)])
+
+
+def mendings_of(source: Source) -> list[Change]:
+    """The changes that rules for old code made."""
+    return [change for change in source.changes if change.kind in old_code.rules() and change.files]

@@ -12,24 +12,20 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from torchmatrix.compat import facts, old_code
-from torchmatrix.compat.versions import order
+from torchmatrix.compat import facts
+from torchmatrix.sources.cpp_files import is_aside, own_cpp
 from torchmatrix.sources.package import KNOWN_MODULES, Package, read_pyproject, table
 from torchmatrix.sources.script import Script
 from torchmatrix.sources.siblings import is_vendored
 from torchmatrix.sources.source import Source
+from torchmatrix.sources.system_libraries import SystemLibrary, system_libraries
 
-_ASIDE = {"example", "examples", "test", "tests", "doc", "docs", "benchmark", "benchmarks", "samples"}
 _TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 _TEST_GROUPS = ("test", "tests", "testing")
 _IN_EVERY_ENVIRONMENT = {"torch", "numpy", "packaging", "pip", "setuptools", "wheel", "pytest"}
-_COMPILED = (".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
 _CUDA_SWITCH = r"(?!\w*(?:NO|SKIP|DISABLE)_)(?:[A-Z0-9_]+_)?(?:WITH_OPS|(?:WITH|USE|BUILD)_CUDA|CUDA_EXT)"
 _CUDA_OPTION = r"--(?:cpp_ext|cuda_ext|(?:with[-_]|enable[-_])?cuda)"
-_TEXTURE = re.compile(r"(?m)^[ \t]*(?:static\s+)?texture\s*<")
-_CUDA_GUARD = re.compile(r"CUDA(?:RT)?_VERSION|__CUDACC_VER")
 _AMPERE = re.compile(r"nv_bfloat16|cp\.async|mma\.sync")
-_ARCH_GUARD = re.compile("__CUDA_ARCH__")
 
 
 @dataclass(frozen=True)
@@ -40,14 +36,6 @@ class Tests:
     requires: list[str]
     unknown: list[str]
     """The modules that the tests import, and that no known package supplies."""
-
-
-@dataclass(frozen=True)
-class Ceiling:
-    torch: str
-    api: str
-    file: str
-    port: str
 
 
 @dataclass(frozen=True)
@@ -99,33 +87,16 @@ class Needs:
         needs = (need for need in self._requirements(for_tests=False) if need.name == "torch" and not need.marker)
         return SpecifierSet(",".join(str(each).partition("+")[0] for need in needs for each in need.specifier))
 
-    def ceiling(self) -> Ceiling | None:
-        """The strictest upper limit that a removed API puts on torch, among versions with an official image."""
-        return next((each for each in self._removed if order(each.torch) >= _oldest_image()), None)
-
-    @cached_property
-    def _removed(self) -> list[Ceiling]:
-        """The removed APIs in use, oldest first.
-
-        Files that check torch's version or define the name are passed over.
-        """
-        return [
-            Ceiling(row.last, api, file, row.port)
-            for row in sorted(old_code.rules().values(), key=lambda row: order(row.last))
-            for file, text in self._compiled_texts
-            if (api := row.use_in(text)) and not re.search(rf"TORCH_VERSION|define\s+{re.escape(api)}", text)
-        ]
+    def system_libraries(self) -> list[SystemLibrary]:
+        return system_libraries(self.source.tree, self._code)
 
     def needs_ampere(self) -> str | None:
         """A file that uses a feature of sm_80 and has no check of the arch, if there is one."""
-        return self._unguarded(_AMPERE, _ARCH_GUARD)
-
-    def texture_references(self) -> str | None:
-        """A file that uses texture references, which CUDA 12 removed, and has no check of the CUDA version."""
-        return self._unguarded(_TEXTURE, _CUDA_GUARD)
+        found = (file for file, text in self._code.items() if _AMPERE.search(text) and "__CUDA_ARCH__" not in text)
+        return next(found, None)
 
     def variables(self) -> dict[str, str]:
-        """The variables that the build seems to need: setup.py's own switches, and flags that define AT_CHECK."""
+        """The variables that the build seems to need: setup.py's own switches."""
         text = self._setup_code
         switches = re.findall(r"""["'](\w+_FORCE_BUILD)["'](.*)""", text)
         found = {name: next(iter(re.findall(r"""== *["'](\w+)["']""", rest)), "1") for name, rest in switches}
@@ -133,9 +104,6 @@ class Needs:
             rf"""(?:getenv\(|environ\.get\(|environ\[)\s*["']({_CUDA_SWITCH})["'](.*)""", text
         ):
             found[name] = next(iter(re.findall(r"""(?i)== *["'](true|on|yes)["']""", rest)), "1")
-        sources = "\n".join(text for _, text in self._compiled_texts)
-        if re.search(r"\bAT_CHECK\(", sources) and not re.search(r"define\s+AT_CHECK\b|AT_CHECK=", sources + text):
-            found |= dict.fromkeys(("CPPFLAGS", "NVCC_APPEND_FLAGS"), "-DAT_CHECK=TORCH_CHECK")
         found |= {name: "{archs.numbers}" for name in ("TCNN_CUDA_ARCHITECTURES",) if name in text}
         return {name: value for name, value in found.items() if name not in facts.build_switches()}
 
@@ -155,23 +123,10 @@ class Needs:
                 except InvalidRequirement:
                     faults.append(f"has {text!r} in `install_requires`, which installers cannot read")
             yield from (f"{file} {fault}. Correct it, or add a patch to `build.patches`" for fault in faults)
-        for each in self._removed:
-            if order(each.torch) < _oldest_image():
-                cause = f"{each.file} uses {each.api}, which went after torch {each.torch}, older than any image"
-                yield f"{cause}. {each.port}, with a patch in `build.patches`"
-
-    def _unguarded(self, sign: re.Pattern[str], guard: re.Pattern[str]) -> str | None:
-        return next((file for file, text in self._compiled_texts if sign.search(text) and not guard.search(text)), None)
 
     @cached_property
-    def _compiled_texts(self) -> list[tuple[str, str]]:
-        texts = []
-        for folder in self.folders:
-            for file in self.source.tree.under([folder]).files:
-                inner = posixpath.relpath(file, folder)
-                if file.endswith(_COMPILED) and not is_vendored(inner) and not _is_aside(inner):
-                    texts.append((file, re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", Script(self._root / file).text)))
-        return texts
+    def _code(self) -> dict[str, str]:
+        return own_cpp(self.source.tree, self.folders)
 
     def _own_modules(self, packages: list[Package]) -> set[str]:
         own = {package.name.replace("-", "_") for package in packages}
@@ -202,7 +157,7 @@ def cuda_folders(source: Source) -> list[str]:
         return PurePosixPath(outer) in PurePosixPath(folder).parents and is_vendored(posixpath.relpath(folder, outer))
 
     found = [folder for folder in found if not any(is_vendored_by(folder, outer) for outer in found)]
-    return [folder for folder in found if not _is_aside(folder)] or found
+    return [folder for folder in found if not is_aside(folder)] or found
 
 
 def one_of_each_name(packages: Iterable[Package], warnings: list[str]) -> list[Package]:
@@ -239,19 +194,11 @@ def _compiles_cuda(source: Source, folder: str) -> bool:
     return re.match(r"scikit_build|mesonpy", backend) is not None
 
 
-def _oldest_image() -> tuple[int, ...]:
-    return min(order(torch) for torch, _ in facts.images())
-
-
 def _holds_tests(script: Script, *, is_loose: bool) -> bool:
     """Whether a script holds tests. Outside a test folder, `def test(model, loader)` is an evaluation loop."""
     if is_loose and not re.search(r"\b(pytest|unittest|hypothesis)\b", script.text):
         return re.search(r"^\s*def test\w*\(\s*(self\s*)?(\)|\w+\s*=)", script.text, re.MULTILINE) is not None
     return re.search(r"^\s*def test", script.text, re.MULTILINE) is not None
-
-
-def _is_aside(path: str) -> bool:
-    return not _ASIDE.isdisjoint(PurePosixPath(path.lower()).parts)
 
 
 def _run_lines(folder: Path) -> Iterator[object]:

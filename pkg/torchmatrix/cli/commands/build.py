@@ -14,6 +14,7 @@ def build(
     engines: EngineFlags,
     then_test: Annotated[bool, typer.Option("--test", help="Then install each wheel clean and test it.")] = False,
     plain: options.Plain = False,
+    allow_changed_results: options.AllowChangedResults = False,
     locked: options.Locked = False,
     out: options.Out = options.DIST,
     jobs: options.Jobs = None,
@@ -34,7 +35,7 @@ def build(
     from torchmatrix.pipeline.testing.trial import TestOptions, files_for_tests
 
     matrix, chosen = selected.open()
-    project = open_project(matrix, [out])
+    project = open_project(matrix.allowing(changed_results=allow_changed_results), [out])
     with show_progress(verbose) as progress:
         environments = Environments(engines.checked(push_images=push_images), progress, locked=locked)
         if then_test:

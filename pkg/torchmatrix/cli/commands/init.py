@@ -7,16 +7,25 @@ import typer
 
 from torchmatrix.cli import options
 from torchmatrix.cli.output import print_json, warn
+from torchmatrix.errors import TorchmatrixError
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project's folder.")] = Path(),
+    python: options.Python = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a matrix.yaml and a noxfile.py for an existing extension. Nothing is overwritten."""
+    """Write a matrix.yaml and a noxfile.py for an existing extension and your torch. Nothing is overwritten."""
     from torchmatrix.generate.init import start
+    from torchmatrix.interpreter.probe import find_python, probe_interpreter
 
-    started = start(folder)
+    try:
+        installed = probe_interpreter(find_python(python))
+    except TorchmatrixError:
+        if python:
+            raise
+        installed = None
+    started = start(folder, installed)
     for warning in started.warnings:
         warn(warning)
     if as_json:

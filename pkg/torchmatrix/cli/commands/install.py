@@ -107,10 +107,12 @@ def _is_in_place(outcome: "Outcome") -> bool:
 def _fields(outcome: "Outcome") -> dict[str, object]:
     from torchmatrix.compat.arch import names
 
-    plans, built = outcome.plans, None
+    plans = outcome.plans
+    built: dict[str, object] | None = None
     if outcome.builds:
         last, packages = outcome.builds[-1].combination, [each.name for b in outcome.builds for each in b.packages]
         built = {"id": last.id, "archs": names(last.code.sass), "packages": packages}
+        built["findings"] = [asdict(finding) for build in outcome.builds for finding in build.findings]
     failed = [{"name": each.name, "error": error_fields(each.error)} for each in outcome.failures]
     return {
         "built": built,

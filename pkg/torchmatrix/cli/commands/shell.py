@@ -16,6 +16,7 @@ def shell(
     python: options.Python = None,
     archs: options.Archs = None,
     plain: options.Plain = False,
+    allow_changed_results: options.AllowChangedResults = False,
     locked: options.Locked = False,
     push_images: options.PushImages = False,
     verbose: options.Verbose = False,
@@ -44,4 +45,4 @@ def shell(
                 raise BadInput(f"a shell is for one combination, and {len(chosen)} are selected", fix)
             environments = Environments(engines.checked(push_images=push_images), progress, locked=locked)
             ready = combination_shell(open_project(matrix, for_shell=True), chosen[0], environments, progress)
-    raise typer.Exit(ready.enter(context.obj, plain=plain))
+    raise typer.Exit(ready.enter(context.obj, plain=plain, allow_changed_results=allow_changed_results))

@@ -15,7 +15,7 @@ from ..compiler.cached.store import key_of
 from ..compiler.settings import Settings
 from ..gcc_specs import write_specs_without_rpath
 from ..shared.building import Toolchain
-from ..shared.layout import LAUNCHER, Layout
+from ..shared.layout import HEADERS, LAUNCHER, Layout
 from ..shared.messages import write_message
 from ..shared.resources import usable_resources
 from .nvidia_libraries import link_nvidia_libraries
@@ -36,6 +36,7 @@ def activate(
     names += [
         [str(folder / "cuda"), "cuda"],
         [str(folder / "include"), "include"],
+        [HEADERS, "torchmatrix"],
         *([[source, "."]] if source else []),
     ]
     settings = Settings(
@@ -106,7 +107,8 @@ def write_stand_in(path: Path, module: str, request_file: str, *arguments: str, 
 
 def _shim(path: Path, tool: str, settings: Settings) -> None:
     tuning = "" if settings.policy.plain else f'export GLIBC_TUNABLES="${{GLIBC_TUNABLES:-{_HUGE_PAGES}}}"\n'
-    write_stand_in(path, "compiler.main", f"{settings.folder}/wrapper.json", tool, prologue=tuning)
+    prologue = f'{tuning}export TORCHMATRIX_CALLED_AS="$0"\n'
+    write_stand_in(path, "compiler.main", f"{settings.folder}/wrapper.json", tool, prologue=prologue)
 
 
 def _cuda_home(home: Path, settings: Settings) -> None:

@@ -15,7 +15,7 @@ from typing import Any, Callable
 from .attempt import Attempt, ledger_of
 from .layer import enter_layer, run_pip_apart
 from .old_setup import OldSetup
-from .setup_shims import keep_arch_list, keep_compilers, shim_gpu, shim_usual_toolkit
+from .setup_shims import keep_arch_list, keep_compilers, separate_objects, shim_gpu, shim_usual_toolkit
 
 
 def main(attempt: Attempt, work: str) -> int:
@@ -31,6 +31,8 @@ def main(attempt: Attempt, work: str) -> int:
         _after_import("torch.utils.cpp_extension", shim_usual_toolkit(ledger))
     if "compiler" in policy.mend:
         keep_compilers(ledger)
+    if "same-stem" in policy.old_code:
+        _after_import("setuptools", lambda _: separate_objects(ledger, policy.old_code["same-stem"]))
     # setuptools would download what `setup_requires` names, unpinned, and another torch among it.
     _after_import("setuptools", lambda module: setattr(module.Distribution, "fetch_build_eggs", lambda *_: []))
     old_setup = OldSetup(policy.old_code, ledger)

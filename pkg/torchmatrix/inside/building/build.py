@@ -20,6 +20,7 @@ from ..shared.messages import write_message
 from .activate import activate, version_of, write_stand_in
 from .attempt import Attempt, ledger_of
 from .layer import installed_in, make_layer, with_layer
+from .usual_toolkit import redirect_scripts
 from .watch import watch
 
 
@@ -28,7 +29,7 @@ class _Made:
     wheel: Path | None
     calls: list[CompilerCall]
     mendings: list[Mending]
-    refusal: str
+    refusal: Refusal | None
 
 
 def main(request: CompileRequest, work: str) -> CompileResult:
@@ -45,7 +46,7 @@ def main(request: CompileRequest, work: str) -> CompileResult:
     last = made[-1]
     return CompileResult(
         wheel=last.wheel.name if last.wheel else None,
-        refusal=Refusal(last.refusal, REFUSAL_FIX) if last.refusal else None,
+        refusal=last.refusal,
         calls=[call for each in made for call in each.calls],
         mendings=[mending for each in made for mending in each.mendings],
         installed=installed_in(layer),
@@ -61,7 +62,8 @@ def _make(request: CompileRequest, package: PackageBuild, work: Path, folder: st
     if ledger.archs_differ_by_file():
         print("torchmatrix: the project gives different files different archs; starting again with its own", flush=True)
         code, ledger = _run(attempt, work, keep_archs=True)
-    refusal = next(filter(None, (each.refusal for each in ledger.read(ArchRequest))), "")
+    too_low = [Refusal(each.refusal, REFUSAL_FIX) for each in ledger.read(ArchRequest) if each.refusal]
+    refusal = next(iter([*too_low, *ledger.read(Refusal)]), None)
     calls = ledger.read(CompilerCall)
     skipped = _skipped(calls, work / "source.tar") if code == 0 else []
     for file in skipped:
@@ -102,6 +104,8 @@ def _run(attempt: Attempt, work: Path, *, keep_archs: bool) -> tuple[int, Ledger
         **with_layer(active, work / "layer"),
     }
     _add_needed(sorted(work.glob("needed/*/*.whl")), source / ".needed", variables)
+    if "cuda_path" in attempt.toolchain.policy.mend:
+        variables.update(redirect_scripts(source, work / "toolchain"))
     file = str(work / "attempt.json")
     write_message(file, attempt)
     if "gpu" in attempt.toolchain.policy.mend:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import pathlib
 import re
@@ -155,3 +156,19 @@ def shim_usual_toolkit(ledger: Ledger) -> Callable[[Any], None]:
         cpp_extension._join_cuda_home = lambda *parts: moved(join(*parts))
 
     return in_torch
+
+
+def separate_objects(ledger: Ledger, note: str) -> None:
+    """`op.cpp` and `op.cu` would both be compiled to `op.o`. Call this once setuptools has chosen its distutils."""
+    compiler: Any = importlib.import_module("distutils.ccompiler").CCompiler
+    real = compiler.object_filenames
+
+    def object_filenames(self: object, sources: list[str], *arguments: object, **keywords: object) -> list[str]:
+        objects: list[str] = real(self, sources, *arguments, **keywords)
+        pairs = list(zip(map(str, sources), objects))
+        shared = {name for source, name in pairs for other, same in pairs if name == same and source != other}
+        if shared:
+            ledger.adjust("same-stem", note)
+        return [f"{name[:-2]}{os.path.splitext(source)[1]}.o" if name in shared else name for source, name in pairs]
+
+    compiler.object_filenames = object_filenames

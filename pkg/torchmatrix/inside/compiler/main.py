@@ -6,13 +6,16 @@ import os
 import sys
 import time
 from dataclasses import replace
+from typing import Callable
 
 from ..shared.building import CompilerCall
 from .cached.execute import Outcome, execute
 from .call.command import Command
 from .gpu_code import made_code, toolkit_code
 from .ledger import Ledger
-from .mend.archs import Decision
+from .mend.archs import Decision, read_request
+from .mend.attempts import Attempts
+from .mend.device_link import with_device_link
 from .mend.portable import portable, public_name
 from .mend.repairs import mend
 from .mend.retarget import REFUSAL_FIX, retarget
@@ -30,17 +33,25 @@ def main(settings: Settings, _folder: str, tool: str, *arguments: str) -> int:
     ledger = Ledger(settings.folder)
     file = os.path.normpath(public_name((command.sources or [command.output or "a.out"])[0], settings))
     command, adjustments = mend(command, settings)
+    request = read_request(command.arguments if command.makes_gpu_code else [])[0]
     command, decision = retarget(command, settings, ledger) if command.makes_gpu_code else (command, Decision([]))
     if decision.refusal and not settings.for_wheel:
         print(f"{file}: error: {decision.refusal}. {REFUSAL_FIX}", file=sys.stderr)
         return 1
     if decision.targets and settings.for_wheel and ledger.archs_differ_by_file():
         return 1
-    for kind, note in [*adjustments, ["archs", decision.note], ["warps", decision.warning]]:
+    for kind, note in [*adjustments, ["archs", decision.note]]:
         if note:
             ledger.adjust(kind, note, file)
-    outcome, seconds = _run(portable(command, settings), settings, ledger, file)
-    if outcome.code and decision.targets:
+    runner = _Runner(ledger, file)
+    compiled = Attempts(with_device_link(command, settings, ledger), settings, runner.run).compile(decision, request)
+    outcome, decision, seconds = compiled.outcome, compiled.decision, runner.seconds
+    for mending in compiled.mendings:
+        ledger.add(replace(mending, file=file))
+    if compiled.refusal:
+        ledger.add(compiled.refusal)
+        print(f"{file}: error: {compiled.refusal.cause}. {compiled.refusal.fix}", file=sys.stderr)
+    elif outcome.code and decision.targets:
         # The log shows the command as the project wrote it, and what fails often depends on the archs.
         print(f"torchmatrix: nvcc was really given {' '.join(decision.flags)}", file=sys.stderr)
         sys.stderr.flush()
@@ -64,16 +75,23 @@ def _from_the_top(messages: bytes, settings: Settings) -> bytes:
     return messages
 
 
-def _run(command: Command, settings: Settings, ledger: Ledger, file: str) -> tuple[Outcome, float]:
-    slots = Slots(settings.folder, settings.jobs)
-    with slots.one():
-        started, count = time.monotonic(), slots.count
-        outcome = execute(command, settings)
-    if outcome.lacked_memory and settings.jobs > 1:
-        slots.halve(count)
-        ledger.adjust(
-            "memory", f"a compiler ran out of memory; it runs again alone, then {slots.count} at a time", file
-        )
-        with slots.all():
-            outcome = execute(command, settings)
-    return outcome, time.monotonic() - started
+class _Runner:
+    """Runs the attempts at one file, each in a job slot."""
+
+    def __init__(self, ledger: Ledger, file: str) -> None:
+        self._ledger, self._file = ledger, file
+        self.seconds = 0.0
+
+    def run(self, command: Command, settings: Settings, is_mendable: Callable[[bytes], bool]) -> Outcome:
+        command, slots = portable(command, settings), Slots(settings.folder, settings.jobs)
+        with slots.one():
+            started, count = time.monotonic(), slots.count
+            outcome = execute(command, settings, is_mendable)
+        if outcome.lacked_memory and settings.jobs > 1:
+            slots.halve(count)
+            note = f"a compiler ran out of memory; it runs again alone, then {slots.count} at a time"
+            self._ledger.adjust("memory", note, self._file)
+            with slots.all():
+                outcome = execute(command, settings, is_mendable)
+        self.seconds += time.monotonic() - started
+        return outcome

@@ -12,6 +12,23 @@ COMPILED = "torchmatrix: compiled "
 
 
 @dataclass(frozen=True)
+class Shim(Message):
+    """How the compiler wrapper applies a rule for old code. compat/data/old_code/README.md describes the fields."""
+
+    rule: str
+    note: str
+    needs_torch: bool
+    in_sources: str
+    unless: str
+    header: str
+    identifier: str
+    error: str
+    include: str
+    flags: dict[str, list[str]]
+    arguments: list[list[str]]
+
+
+@dataclass(frozen=True)
 class Policy(Message):
     """What the compiler wrapper is to do."""
 
@@ -27,6 +44,8 @@ class Policy(Message):
     """Whether every speed-up and cache is off."""
     old_code: dict[str, str] = field(default_factory=dict)
     """The rules for old code that are on, and the note to record when each is used."""
+    shims: list[Shim] = field(default_factory=list)
+    allow_changed_results: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from .messages import Message
 
 TRIPLE = "x86_64-conda-linux-gnu"
 LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "launch.py")
+HEADERS = os.path.join(os.path.dirname(LAUNCHER), "compiler", "mend", "headers")
+"""The folder of the headers that supply what old code lacks."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ class TrialRequest(Request[TrialResult]):
     """The version that pip must leave in place. None installs the wheels without pip and without their dependencies."""
     watch: bool
     sanitizer: str | None
+    driver_stub: str | None = None
+    """The toolkit's stub of the driver's library, on a machine that has no GPU."""
 
 
 @dataclass(frozen=True)

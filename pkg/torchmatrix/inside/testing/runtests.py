@@ -42,6 +42,11 @@ def _install_and_test(request: TrialRequest, work: Path, folder: Path) -> TrialR
     link_torchs_libraries(venv)
     tests = _unpack_tests(work / "tests.tar", folder / "tests", wheels)
     argv, variables = ["sh", "-ec", request.command], _variables(folder, venv)
+    if request.driver_stub and any(map(_links_driver, wheels)):
+        # So that the tests that need no GPU can import it. Every call of the stub fails.
+        (folder / "stubs").mkdir()
+        (folder / "stubs/libcuda.so.1").symlink_to(request.driver_stub)
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [variables.get("LD_LIBRARY_PATH"), f"{folder}/stubs"]))
     if request.watch:
         variables.update(watch_launches(work / WATCHER, folder / "driver"))
     if request.sanitizer:
@@ -135,6 +140,12 @@ def _run(argv: list[str], tests: Path, variables: dict[str, str]) -> tuple[int, 
 def _own_launches(wheel: Path, venv: Path, launches: dict[str, set[str]]) -> dict[str, list[str]]:
     paths = {name: os.path.realpath(installed_path(venv, name)) for name in _names(wheel)} if launches else {}
     return {name: sorted(launches[path]) for name, path in paths.items() if path in launches}
+
+
+def _links_driver(wheel: Path) -> bool:
+    with zipfile.ZipFile(wheel) as archive:
+        binaries = (archive.read(name) for name in archive.namelist() if ".so" in name)
+        return any(b"\0libcuda.so.1\0" in binary for binary in binaries)
 
 
 def _names(wheel: Path) -> list[str]:

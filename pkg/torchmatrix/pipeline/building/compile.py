@@ -1,15 +1,16 @@
 """Run a project's own build in a workspace, with the compiler wrapper and its cache."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
-from torchmatrix.compat import facts
+from torchmatrix.compat import facts, old_code
 from torchmatrix.compat.versions import nearest
 from torchmatrix.engines.steps import Steps
 from torchmatrix.errors import CheckFailed
 from torchmatrix.files.tree import EPOCH
 from torchmatrix.host.failures import full_disk, place_of_work, tells_of_full_disk
-from torchmatrix.inside.shared.building import CompileRequest, CompileResult, PackageBuild, Policy, Toolchain
+from torchmatrix.inside.shared.building import CompileRequest, CompileResult, Mending, PackageBuild, Policy, Toolchain
 from torchmatrix.inside.shared.layout import Layout
 from torchmatrix.inside.shared.targets import in_order
 from torchmatrix.matrix.combination import Combination
@@ -19,7 +20,7 @@ from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_
 from torchmatrix.pipeline.building.record import adjustments_of
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec
 from torchmatrix.pipeline.progress import Task
-from torchmatrix.sources.old_python.edits import changed_defaults
+from torchmatrix.sources.mending import mended, mendings_of
 from torchmatrix.sources.package import Package
 
 # So that a wheel comes out the same each time.
@@ -31,8 +32,6 @@ def compile_wheel(spec: WheelSpec, steps: Steps, options: CompileOptions, task: 
     combination, package, settings = spec.combination, spec.package, spec.settings
     if package.scm and package.scm.warning and "SETUPTOOLS_SCM_PRETEND_VERSION" not in settings.env:
         task.warn(package.scm.warning)
-    for warning in changed_defaults(spec.source, combination.versions, package.folders):
-        task.warn(warning)
     variables = _REPRODUCIBLE | facts.build_switches()
     request = CompileRequest(
         toolchain=toolchain_for(combination, settings, steps.environment.layout, options, variables),
@@ -40,13 +39,21 @@ def compile_wheel(spec: WheelSpec, steps: Steps, options: CompileOptions, task: 
         needs=list(map(_package_build, package.needs)),
         setup_args=fill_placeholders(" ".join(settings.setup_args), combination).split(),
     )
-    steps.send(spec.source.tree, "source")
+    source = mended(spec.source, settings.mend.rules(combination.versions), combination.python, package.folders)
+    steps.send(source.tree, "source")
     cache = PackageCache(combination.cuda, package.name)
     with compiler_cache(cache, steps, task.warn) if options.uses_cache else nullcontext():
         compiled = steps.call(request, task.log, options.timeout)
+    edits = [
+        Mending(each.kind, old_code.rules()[each.kind].mend, file)
+        for each in mendings_of(source)
+        for file in each.files
+    ]
+    compiled = replace(compiled, mendings=[*edits, *compiled.mendings])
     for adjustment in adjustments_of(compiled):
-        say = task.reporter.warn if adjustment.kind in ("capability", "warps") else task.reporter.note
-        say(f"{task.name}: adjusted: {adjustment.note}")
+        say = task.reporter.warn if adjustment.kind in ("capability", "warps", "warp-masks") else task.reporter.note
+        rule = f" [{adjustment.kind}]" if adjustment.kind in old_code.rules() else ""
+        say(f"{task.name}: adjusted: {adjustment.note}{rule}")
     if compiled.refusal:
         raise CheckFailed(compiled.refusal.cause, compiled.refusal.fix)
     if compiled.wheel is None:
@@ -78,6 +85,8 @@ def toolchain_for(
         system_libraries=bool(settings.apt),
         plain=options.plain,
         old_code={name: rule.mend for name, rule in rules.items()},
+        shims=[shim for name, rule in rules.items() for shim in rule.shims(name)],
+        allow_changed_results=settings.allow_changed_results,
     )
     own = {
         "TORCH_CUDA_ARCH_LIST": code.torch_arch_list,

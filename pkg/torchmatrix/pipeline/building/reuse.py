@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from torchmatrix import __version__
+from torchmatrix.compat import old_code
 from torchmatrix.compat.versions import cuda_tag
 from torchmatrix.engines.steps import inside_tree
 from torchmatrix.errors import BadInput
@@ -22,7 +23,7 @@ from torchmatrix.wheels.tags import admits
 def with_inputs(wanted: WheelSpec, recipe: Recipe) -> WheelSpec:
     combination = wanted.combination
     shared = [
-        [__version__, inside_tree().sha256],
+        [__version__, inside_tree().sha256, old_code.digest()],
         [wanted.source.tree.sha256, wanted.source.revision, wanted.source.changes],
         [wanted.package, wanted.settings.model_dump()],
         [combination.label, combination.code, combination.archs_are_named, combination.gcc],

@@ -9,6 +9,7 @@ from torchmatrix.files.atomic import check_writable
 from torchmatrix.host.cache import locked, scratch_folder
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.building import dist
+from torchmatrix.pipeline.building.forecast import tell_forecast
 from torchmatrix.pipeline.building.reuse import find_reusable, with_inputs
 from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec, wheel_specs
@@ -29,12 +30,18 @@ class BuildRun:
     jobs: int | None = None
     plain: bool = False
     timeout: float | None = None
+    is_forecast: bool = False
+    """Whether the user has been told already what the build will meet."""
 
     def build(self, combinations: Sequence[Combination]) -> list[BuildResult]:
         """A combination that fails does not stop the others."""
         specs = {combination.id: self._specs(combination) for combination in combinations}
         lanes = lanes_of(combinations)
-        due = sum(any(not self._reusable(spec) for each in lane for spec in specs[each.id]) for lane in lanes)
+        stale = [each for each in combinations if not all(map(self._reusable, specs[each.id]))]
+        due = sum(any(each in stale for each in lane) for lane in lanes)
+        if not self.is_forecast:
+            project = self.project
+            tell_forecast(project.source, project.packages, stale, project.matrix.settings.build, self.reporter)
         at_once, jobs = split_budget(self.jobs or (self.environments.choice.engine.resources().jobs if due else 1), due)
         options = CompileOptions(jobs, self.jobs is not None, self.plain, self.timeout)
 

@@ -6,7 +6,6 @@ from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
 from torchmatrix.pipeline.project import Project
-from torchmatrix.sources.mending import mended
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source
 
@@ -28,12 +27,7 @@ class WheelSpec:
 
 
 def wheel_specs(project: Project, combination: Combination) -> list[WheelSpec]:
-    settings = project.matrix.settings.build
-    rules = settings.mend.rules(combination.versions)
-    return [
-        WheelSpec(combination, mended(project.source, rules, combination.python, each.folders), each, settings)
-        for each in project.packages
-    ]
+    return [WheelSpec(combination, project.source, each, project.matrix.settings.build) for each in project.packages]
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,7 @@ class VerifyRun:
         if record.scm_version:
             # Use the recorded version, because setuptools-scm's can hold the date and changes with every commit.
             package = replace(package, scm=ScmVersion(record.scm_version))
+        settings = settings.allowing(changed_results=any(each.kind == "warp-masks" for each in record.adjustments))
         spec = WheelSpec(combination, self.project.source, package, settings)
         with task.stage("environment"):
             prepared, jobs = self._environment(record, combination, task)

@@ -1,12 +1,13 @@
 """`install --from`: build a project for a user's own interpreter, as a matrix of that one combination."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from torchmatrix.compat.arch import GpuCode
+from torchmatrix.compat.arch import GpuCode, names
+from torchmatrix.engines.local import missing_packages
 from torchmatrix.engines.protocol import EngineOptions
-from torchmatrix.errors import BadInput, TorchmatrixError
+from torchmatrix.errors import BadInput, CheckFailed, TorchmatrixError
 from torchmatrix.files.atomic import write_whole
 from torchmatrix.host.cache import cache_folder
 from torchmatrix.interpreter.combination import combination_of
@@ -16,10 +17,13 @@ from torchmatrix.matrix import project as named
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.matrix import matrix_of_one
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.building.forecast import tell_forecast
 from torchmatrix.pipeline.building.run import BuildRun
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.progress import Reporter
 from torchmatrix.pipeline.project import Project, report_source
+from torchmatrix.records.build import BuildRecord
+from torchmatrix.sources.forecast import Finding
 from torchmatrix.sources.mending import with_packages
 from torchmatrix.sources.needs import Needs, cuda_folders, one_of_each_name
 from torchmatrix.sources.package import Package
@@ -54,6 +58,7 @@ class SourceBuild:
     source: Source
     packages: list[Package]
     combination: Combination
+    findings: list[Finding]
 
     @classmethod
     def of(cls, request: SourceRequest, interpreter: Interpreter, reporter: Reporter) -> "SourceBuild":
@@ -74,7 +79,9 @@ class SourceBuild:
         report_source(source, reporter)
         packages = _packages(source, folders, reporter)
         combination = combination_of(interpreter, request.archs, request.settings.gcc, reporter.warn)
-        return cls(request, interpreter, reporter, source, packages, combination)
+        request = _with_installed_libraries(request, Needs(source, [package.subdirectory for package in packages]))
+        findings = tell_forecast(source, packages, [combination], request.settings, reporter)
+        return cls(request, interpreter, reporter, source, packages, combination, findings)
 
     def wheels(self, folder: Path, failures: list[Failure]) -> list[tuple[Package, Path]]:
         """A package that fails does not stop the others."""
@@ -94,7 +101,9 @@ class SourceBuild:
         matrix = matrix_of_one(self.combination, request.project, self._settings(package))
         environments = Environments(EngineOptions("local"), self.reporter, locked=None, engine=engine)
         project = Project(matrix, self.source, (package,), is_named_by_package=True)
-        run = BuildRun(project, environments, self.reporter, out, request.jobs, request.plain, request.timeout)
+        run = BuildRun(
+            project, environments, self.reporter, out, request.jobs, request.plain, request.timeout, is_forecast=True
+        )
         (result,) = run.build([self.combination])
         if result.error:
             outcome = "It was not installed." if self.packages[1:] else "Nothing was installed."
@@ -104,6 +113,8 @@ class SourceBuild:
                 result.error.fix += f" The whole log is in {log}"
             raise result.error
         assert result.built
+        if request.archs or self.interpreter.gpus:
+            _check_runs_here(result.built.record, self.combination)
         return result.built.wheel
 
     def _settings(self, package: Package) -> BuildSettings:
@@ -115,6 +126,22 @@ class SourceBuild:
         if found := [*(f"{name}={value}" for name, value in variables.items()), *options]:
             self.reporter.note(f"{package.name}: building with {' '.join(found)}, which the project seems to need")
         return given.model_copy(update={"env": variables | given.env, "setup_args": (*given.setup_args, *options)})
+
+
+def _with_installed_libraries(request: SourceRequest, needs: Needs) -> SourceRequest:
+    """A stock build would see the system's headers, so those that the project includes count as named by --apt."""
+    found = [library.apt for library in needs.system_libraries() if library.is_installed and not library.is_conditional]
+    apt = tuple(dict.fromkeys([*request.settings.apt, *(name for name in found if not missing_packages([name]))]))
+    return replace(request, settings=request.settings.model_copy(update={"apt": apt}))
+
+
+def _check_runs_here(record: BuildRecord, combination: Combination) -> None:
+    """One binary may be for other GPUs alone, but some must run on each arch that the user has or named."""
+    codes = [binary.code for binary in record.binaries if binary.code]
+    lacking = names(arch for arch in combination.code.sass if not any(code.runs_on(arch) for code in codes))
+    if codes and lacking:
+        fix = "If it can run there, take its own -gencode or -arch flags out with --patch. It was not installed."
+        raise CheckFailed(f"{record.package} has no code for {' '.join(lacking)}: it holds {record.code}", fix)
 
 
 def _packages(source: Source, subdirectories: Sequence[str], reporter: Reporter) -> list[Package]:

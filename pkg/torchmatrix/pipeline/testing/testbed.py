@@ -44,7 +44,8 @@ class Testbed:
         task, machine = self.task, self.machine
         self._check_gpu()
         files, start = [file.name for file in trial.files], task.log_file.stat().st_size if trial.variant else 0
-        request = TrialRequest(files, command, self.combination.torch, bool(machine.gpus), self._sanitizer)
+        stub = None if machine.gpus else f"{self.steps.environment.layout.cuda_home}/lib64/stubs/libcuda.so"
+        request = TrialRequest(files, command, self.combination.torch, bool(machine.gpus), self._sanitizer, stub)
         with task.stage(f"test as {trial.variant}" if trial.variant else "test"):
             for file in trial.files:
                 self.steps.workspace.copy_in(file, file.name)

@@ -47,16 +47,17 @@ def package_edits(source: Source, rules: Mapping[str, Rule], folders: Collection
     return _packaged(source, rules, folders).edits
 
 
-def changed_defaults(source: Source, versions: Mapping[str, str], folders: Collection[str] | None = None) -> list[str]:
-    """A warning for each default that has changed, with the places that rely on it. Which is meant cannot be known."""
-    texts, warnings = Texts(source), []
+def changed_defaults(
+    source: Source, versions: Mapping[str, str], folders: Collection[str] | None = None
+) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """For each default that has changed: its rule, a warning, and the places that rely on it."""
+    texts = Texts(source)
     files = [file for file in texts.files if file.endswith(".py") and _is_built(file, folders)]
-    for rule in (rule for rule in old_code.rules().values() if rule.calls and rule.applies(versions)):
-        places = [f"{file}:{line}" for file in files for line in sorted(_calls_without(rule, texts[file]))]
-        if places:
-            more = f" and {len(places) - 3} more" if len(places) > 3 else ""
-            warnings.append(f"{', '.join(places[:3])}{more}: {rule.api}. {rule.port}")
-    return warnings
+    for name, rule in old_code.rules().items():
+        if rule.calls and rule.applies(versions):
+            places = [f"{file}:{line}" for file in files for line in sorted(_calls_without(rule, texts[file]))]
+            if places:
+                yield name, f"{rule.api}. {rule.port}", tuple(places)
 
 
 def mend_of(rule: Rule) -> Mend | None:

@@ -31,16 +31,18 @@ class Attempts:
         self.failures: dict[str, Entry] = {}
         """A cache entry for each attempt that failed. Once stored, they keep those attempts from being made again."""
 
-    def run(self, stock: Callable[[], Outcome]) -> tuple[Outcome, str, set[str]]:
+    def run(self, stock: Callable[[], Outcome], is_mendable: Callable[[bytes], bool]) -> tuple[Outcome, str, set[str]]:
         """Compile, and return the outcome, the key of the object file's cache entry, and the files that were read."""
         texts, said = preprocess(self._plan, self._slots, self._settings.toolchain_folders)
         if any(".incbin" in text or "#pragma GCC pch_preprocess" in text for text in texts):
             raise NoPlan("the assembler or the compiler reads further files")
         files = included_files(*texts)
-        outcome, key = self._by_steps(texts, files, said) or self._whole(texts, stock)
+        outcome, key = self._by_steps(texts, files, said, is_mendable) or self._whole(texts, stock)
         return outcome, key, files
 
-    def _by_steps(self, texts: list[str], files: set[str], said: bytes) -> tuple[Outcome, str] | None:
+    def _by_steps(
+        self, texts: list[str], files: set[str], said: bytes, is_mendable: Callable[[bytes], bool]
+    ) -> tuple[Outcome, str] | None:
         """Compile step by step from pruned text. Returns the outcome and its cache key, or None if no attempt works."""
         plan = self._plan
         libraries = libraries_in([*map(as_written, files)], [*map(as_written, self._settings.toolchain_folders)])
@@ -59,7 +61,7 @@ class Attempts:
             except Unreadable:
                 continue
             except StepFailed as error:
-                if Outcome(error.code, error.messages).lacked_memory:
+                if Outcome(error.code, error.messages).lacked_memory or is_mendable(error.messages):
                     raise
                 self.failures[attempt] = {MESSAGES: error.messages[:65536]}
         return None

@@ -14,19 +14,27 @@ from .request import Request
 from .store import Store, deliver, key_of
 
 
-def compile_fast(request: Request, settings: Settings, stock: Callable[[], Outcome]) -> Outcome:
+def compile_fast(
+    request: Request, settings: Settings, stock: Callable[[], Outcome], is_mendable: Callable[[bytes], bool]
+) -> Outcome:
     """Compile through the cache and the pruner. If either fails, silently fall back to `stock`."""
     # The declarations of one file are millions of objects, and none is garbage before the process ends.
     gc.disable()
     try:
         with tempfile.TemporaryDirectory(prefix="torchmatrix-") as scratch:
-            return _compile(request, settings, stock, scratch)
+            return _compile(request, settings, stock, is_mendable, scratch)
     except (NoPlan, StepFailed, OSError, ValueError) as error:
         failure = Outcome(error.code, error.messages) if isinstance(error, StepFailed) else None
-        return failure if failure and failure.lacked_memory else stock()
+        return failure if failure and (failure.lacked_memory or is_mendable(failure.messages)) else stock()
 
 
-def _compile(request: Request, settings: Settings, stock: Callable[[], Outcome], scratch: str) -> Outcome:
+def _compile(
+    request: Request,
+    settings: Settings,
+    stock: Callable[[], Outcome],
+    is_mendable: Callable[[bytes], bool],
+    scratch: str,
+) -> Outcome:
     store, tools = Store(settings.cache), key_of(settings.tools, settings.for_wheel)
     plan = plan_for(request, settings, scratch)
     direct_mode = DirectMode(request.source, plan, settings, store, tools)
@@ -39,7 +47,7 @@ def _compile(request: Request, settings: Settings, stock: Callable[[], Outcome],
     from .attempts import Attempts
 
     attempts = Attempts(request, settings, plan, store, tools)
-    outcome, key, files = attempts.run(stock)
+    outcome, key, files = attempts.run(stock, is_mendable)
     entry = store.get(key) if outcome.code == 0 else None
     if entry:
         _deliver(request, entry[OBJECT], files)

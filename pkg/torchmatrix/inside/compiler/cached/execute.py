@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import subprocess
+from typing import Callable
 
 from ..call.command import Command
 from ..outcome import Outcome
@@ -13,7 +14,9 @@ from .request import request_of
 __all__ = ["Outcome", "execute"]
 
 
-def execute(command: Command, settings: Settings) -> Outcome:
+def execute(command: Command, settings: Settings, is_mendable: Callable[[bytes], bool]) -> Outcome:
+    """Errors that `is_mendable` knows are the source's own, so they are returned without a try the stock way."""
+
     def stock() -> Outcome:
         argv = [settings.layout.tool(command.tool), *command.arguments]
         done = subprocess.run(argv, stderr=subprocess.PIPE, check=False)
@@ -29,4 +32,4 @@ def execute(command: Command, settings: Settings) -> Outcome:
     # This is imported late, because a build runs its compilers many times without compiling anything.
     from .compile import compile_fast
 
-    return compile_fast(request, settings, stock)
+    return compile_fast(request, settings, stock, is_mendable)

@@ -76,6 +76,10 @@ class Command:
         return [word for word in self._operands if _SOURCE.search(word)]
 
     @property
+    def uses_torch(self) -> bool:
+        return any("torch/include" in word for word in self.arguments)
+
+    @property
     def outputs(self) -> list[str]:
         if self.has(flags.OUTPUT):
             return [self.value(flags.OUTPUT)]

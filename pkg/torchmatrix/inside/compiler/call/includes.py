@@ -6,6 +6,7 @@ import os
 import re
 from typing import Iterator
 
+from ...shared.cpp_text import without_comments
 from . import flags
 from .command import Command
 
@@ -18,14 +19,19 @@ def may_need_torchs_standard(command: Command) -> bool:
     """Whether the sources may include a header that needs torch's C++ standard. If in doubt, the answer is yes."""
     if command.has(flags.PRE_INCLUDE) or command.for_host_compiler.has(flags.PRE_INCLUDE, flags.INCLUDE):
         return True
-    for text in own_texts(command):
+    for _, text in _own_files(command):
         if text is None or any(not name or name.startswith(_DEMANDING + _TORCH) for name in _included(text)):
             return True
     return not command.sources
 
 
-def own_texts(command: Command) -> Iterator[bytes | None]:
-    """Yield the text of each source and header outside the toolkit, or None if it is torch's or is unreadable."""
+def own_code(command: Command) -> dict[str, str]:
+    """The code of each source and header outside torch and the toolkit, by its path."""
+    return {file: without_comments(text.decode("latin-1")) for file, text in _own_files(command) if text}
+
+
+def _own_files(command: Command) -> Iterator[tuple[str, bytes | None]]:
+    """Yield each source and header outside the toolkit, with its text, or None if it is torch's or is unreadable."""
     named = [*command.values(*flags.INCLUDE_FOLDERS), *command.for_host_compiler.values(*flags.INCLUDE_FOLDERS)]
     folders = [folder for value in named for folder in value.split(",")]
     folders += filter(None, ":".join(os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")).split(":"))
@@ -36,7 +42,7 @@ def own_texts(command: Command) -> Iterator[bytes | None]:
             continue
         seen.add(file)
         text = None if "/torch/include/" in file else _read(file)
-        yield text
+        yield file, text
         # conda keeps torch's headers among those of others.
         names = [name for name in _included(text or b"") if not name.startswith(_TORCH)]
         # The toolkit's own headers include cuda/ only where the standard allows it.

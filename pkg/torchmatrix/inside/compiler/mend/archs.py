@@ -22,6 +22,8 @@ class Request:
     is_deliberate: bool = False
     """Whether other archs, or the same ones asked for in the usual way, would change what the code does."""
     wildcard: str = ""
+    wants_lockstep: bool = False
+    """Whether it has Volta or later made from an older arch's PTX, which keeps the threads of a warp in lockstep."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,6 @@ class Decision:
     """Why nothing planned can be built, unless the choice turns out to be this file's alone."""
     virtual: int = 0
     """The arch whose PTX Volta and later are made from, if not their own."""
-    warning: str = ""
 
     @property
     def flags(self) -> list[str]:
@@ -60,13 +61,10 @@ def read_request(arguments: Sequence[str]) -> tuple[Request, list[str]]:
         pairs += [(virtual, architecture), (virtual, virtual), (virtual.rstrip("af"), virtual.rstrip("af"))]
     pairs = [(virtual, code) for virtual, code in pairs if _TARGET.fullmatch(virtual)]
     targets = in_order(code.rstrip("af") + (_suffix(code) or _suffix(virtual)) for virtual, code in pairs)
-    is_deliberate = (
-        any(_suffix(target) or target.startswith("lto") for target in targets)
-        or command.has(flags.DEVICE_LTO)
-        # This is how a project keeps the threads of a warp in step on Volta and later.
-        or any(number(virtual) < VOLTA <= number(code) for virtual, code in pairs)
-    )
-    return Request(targets, is_deliberate and bool(targets), "" if _TARGET.match(architecture) else architecture), rest
+    wants_lockstep = any(number(virtual) < VOLTA <= number(code) for virtual, code in pairs)
+    is_special = any(_suffix(target) or target.startswith("lto") for target in targets) or command.has(flags.DEVICE_LTO)
+    wildcard = "" if _TARGET.match(architecture) else architecture
+    return Request(targets, (is_special or wants_lockstep) and bool(targets), wildcard, wants_lockstep), rest
 
 
 def gencode_flags(targets: Iterable[str], virtual: int = 0) -> list[str]:
@@ -89,7 +87,11 @@ def decide(request: Request, planned: list[str], *, named: bool, keep: bool, kno
         return Decision(planned, f"{own} {' '.join(planned)}")
     possible = [target for target in asked if not known or number(target) in known]
     is_obsolete = bool(known) and number(asked[-1]) < min(known)
-    if (keep or request.is_deliberate) and not is_obsolete:
+    # A file that would run on no planned arch, all of them newer, is not one of a set that serves them between them.
+    is_left_behind = all(
+        target.startswith("sm_") and number(target) // 10 < number(planned[0]) // 10 for target in asked
+    )
+    if ((keep and not is_left_behind) or request.is_deliberate) and not is_obsolete:
         kept = possible or asked
         note = f"the project's own choice of {' '.join(kept)} stays"
         lost = " ".join(target for target in asked if target not in kept)

@@ -17,12 +17,15 @@ Mended = Tuple[List[str], List[str]]
 """The arguments, and a note for each change."""
 
 CUDA_MOVED = "a hard-coded /usr/local/cuda became this combination's toolkit"
+USUAL_TOOLKIT = "usual-cuda"
+"""The name, in the wrapper's folder, that takes the place of /usr/local/cuda in a project's scripts."""
 PACKAGE_FOLDER = "TORCHMATRIX_PACKAGE_FOLDER"
 """The variable in which a build names the folder of its setup.py."""
 
 _STANDARD = re.compile(r"(?<![\w-])(--?std[= ](?:c|gnu)\+\+)(\w+)")
 _YEARS = {"98": 0, "03": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
 _SYSTEM_HEADERS = ("/usr/include", "/usr/include/x86_64-linux-gnu")
+_ABI = re.compile(r"_GLIBCXX_USE_CXX11_ABI=([01])")
 _NATIVE = re.compile(r"-m(arch|tune|cpu)=native")
 _USUAL_CUDA = re.compile(r"(?:^|(?<=[=,: ])|(?<=^-[IL])|(?<=^-isystem))/usr/local/cuda(?:-[0-9.]+)?(?=[/,: ]|$)")
 
@@ -57,7 +60,7 @@ def _other_host_compilers(command: Command, settings: Settings) -> list[str]:
 def _standard(command: Command, settings: Settings) -> Mended:
     arguments = list(command.arguments)
     lowest = settings.policy.cxx_min
-    if lowest is None or not any("torch/include" in word for word in arguments):
+    if lowest is None or not command.uses_torch:
         return arguments, []
     notes = []
 
@@ -104,8 +107,26 @@ def _system_include(command: Command, settings: Settings) -> Mended:
 
 def _cuda_path(command: Command, settings: Settings) -> Mended:
     arguments = list(command.arguments)
-    moved = [relocate_cuda(word, settings.layout.cuda_home) for word in arguments]
-    return moved, [CUDA_MOVED] if moved != arguments else []
+    usual = f"{settings.folder}/{USUAL_TOOLKIT}"
+    moved = [relocate_cuda(word.replace(usual, "/usr/local/cuda"), settings.layout.cuda_home) for word in arguments]
+    was_called_there = os.environ.get("TORCHMATRIX_CALLED_AS", "").startswith(usual)
+    return moved, [CUDA_MOVED] if moved != arguments or was_called_there else []
+
+
+def _cxx11_abi(command: Command, settings: Settings) -> Mended:
+    """A library that is compiled for the other ABI of libstdc++ links, and then lacks symbols when it is imported."""
+    arguments = list(command.arguments)
+    named = [match[1] for word in arguments for match in _ABI.finditer(word)]
+    folders = (folder for folder in command.values(*flags.INCLUDE_FOLDERS) if folder.endswith("torch/include"))
+    library = os.path.join(next(folders, ""), "../lib/libc10.so")
+    if not named or not os.path.isabs(library) or not os.path.isfile(library):
+        return arguments, []
+    with open(library, "rb") as file:
+        torchs = "1" if b"NSt7__cxx1112basic_string" in file.read() else "0"
+    if named[-1] == torchs:
+        return arguments, []
+    mended = [_ABI.sub(f"_GLIBCXX_USE_CXX11_ABI={torchs}", word) for word in arguments]
+    return mended, [settings.policy.old_code["cxx11-abi"]]
 
 
 def _relative_include(command: Command, settings: Settings) -> Mended:
@@ -126,4 +147,5 @@ _REPAIRS: dict[str, Callable[[Command, Settings], Mended]] = {
     "system_include": _system_include,
     "cuda_path": _cuda_path,
     "relative_include": _relative_include,
+    "cxx11-abi": _cxx11_abi,
 }

@@ -11,7 +11,6 @@ from ..call.command import Command
 from ..ledger import ArchRequest, Ledger
 from ..settings import Settings
 from . import archs
-from .warps import keep_in_step
 
 REFUSAL_FIX = (
     "Add that arch to `archs`. If you know that the source supports a lower one, name it in the combination's own "
@@ -30,10 +29,9 @@ def retarget(command: Command, settings: Settings, ledger: Ledger) -> tuple[Comm
         plain = in_order(target for target in compiled if not target.startswith("lto"))
         decision = archs.Decision(plain or policy.targets)
     else:
-        known = _known_archs(settings) if request.targets not in ([], policy.targets) else set()
+        known = known_archs(settings) if request.targets not in ([], policy.targets) else set()
         named, keep = policy.archs_are_named, settings.keep_archs
         decision = archs.decide(request, policy.targets, named=named, keep=keep, known=known)
-        decision = keep_in_step(command, request, decision, known)
         numbers = sorted({number(target) for target in request.targets})
         if command.sources and numbers and numbers[-1] >= min(known, default=0):
             ledger.add(ArchRequest(numbers, decision.overruled, decision.refusal))
@@ -42,7 +40,7 @@ def retarget(command: Command, settings: Settings, ledger: Ledger) -> tuple[Comm
     return command, decision
 
 
-def _known_archs(settings: Settings) -> set[int]:
+def known_archs(settings: Settings) -> set[int]:
     """Empty for an nvcc too old to list them."""
     listed = subprocess.run([settings.layout.tool("nvcc"), "--list-gpu-arch"], capture_output=True, check=False)
     return set(map(int, re.findall(rb"^compute_([0-9]+)", listed.stdout, re.MULTILINE)))

@@ -1,0 +1,39 @@
+"""The C++ and CUDA of a project's packages, as text."""
+
+import posixpath
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePosixPath
+
+from torchmatrix.files.tree import Tree
+from torchmatrix.inside.shared.cpp_text import without_comments
+from torchmatrix.sources.siblings import is_vendored
+
+CPP_ENDINGS = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".inl")
+_ASIDE = {"example", "examples", "test", "tests", "doc", "docs", "benchmark", "benchmarks", "samples"}
+
+
+def own_cpp(tree: Tree, folders: Iterable[str]) -> dict[str, str]:
+    """The code of each file, without its comments. Vendored libraries, examples and tests are left out."""
+    return {
+        file: without_comments(read_cpp(tree, file))
+        for folder in folders
+        for file in tree.under([folder]).files
+        if file.endswith(CPP_ENDINGS)
+        and not is_vendored(inner := posixpath.relpath(file, folder))
+        and not is_aside(inner)
+        and (tree.root / file).is_file()
+    }
+
+
+def read_cpp(tree: Tree, file: str) -> str:
+    """As Latin-1, so that a file in any encoding is written back unchanged."""
+    return (tree.root / file).read_bytes().decode("latin-1")
+
+
+def rewrite(path: Path, change: Callable[[str], str]) -> None:
+    """Change a file's text, and leave its encoding and its line ends as they are."""
+    path.write_bytes(change(path.read_bytes().decode("latin-1")).encode("latin-1"))
+
+
+def is_aside(path: str) -> bool:
+    return not _ASIDE.isdisjoint(PurePosixPath(path.lower()).parts)

@@ -1,0 +1,6 @@
+NVCC = /usr/local/cuda-9.0/bin/nvcc
+
+all: made.o factor.o
+
+%.o: %.cu
+	$(NVCC) -dc -arch=sm_35 -Xcompiler -fPIC,-Wall,-Werror -Werror all-warnings -o $@ $<

@@ -1,0 +1,3 @@
+import torch  # noqa: F401
+
+from ._C import *  # noqa: F403

@@ -1,0 +1,1 @@
+static texture<int> reference;
