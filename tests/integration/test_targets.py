@@ -61,6 +61,9 @@ def test_a_kernel_from_before_volta_keeps_its_warps_in_step(handmade):
     ran = build(handmade, f"{NVCC} -shared shuffle.cu -arch=sm_35 -o handmade/shuffle.so")
     assert code_by_binary(handmade) == {"shuffle.so": (["sm_61", "sm_86"], ["sm_61"])}
     assert "made from compute_61" in ran.err
+    build(handmade, f"{NVCC} -shared shuffle.cu -o handmade/shuffle.so")
+    assert code_by_binary(handmade) == {"shuffle.so": (["sm_61", "sm_86"], ["sm_61"])}
+    append(handmade / "matrix.yaml", "build: {mend: {skip: warp-lockstep}}\n")
     ran = build(handmade, f"{NVCC} -c shuffle.cu", code=1)
     assert "shuffle.cu:2 uses a warp intrinsic without `_sync`" in ran.err
 
@@ -129,6 +132,7 @@ def test_a_feature_above_the_lowest_arch_is_named_with_the_edit(handmade, file, 
     ids=["dispatch", "thc", "ffi"],
 )
 def test_an_api_that_torch_removed_is_named_with_the_last_torch_that_has_it(handmade, command, expected):
+    append(handmade / "matrix.yaml", "build: {mend: {old_code: false}}\n")
     ran = build(handmade, command, code=1)
     for text in expected:
         assert text in ran.err

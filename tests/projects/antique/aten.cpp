@@ -5,7 +5,7 @@
 #include <c10/util/variant.h>
 #include <torch/custom_class.h>
 
-CAFFE2_API at::Tensor filled(at::Tensor like, int64_t count) {
+at::Tensor filled(at::Tensor like, int64_t count) {
   AT_CHECK(count > 0, "the count is ", count);
   if (count > 100) AT_INDEX_ERROR(count, " is too many");
   if (count == 100) AT_WARN("that is the most");

@@ -8,7 +8,7 @@ from torch.utils.cpp_extension import BuildExtension, CUDAExtension
 subprocess.check_call(["make"])
 
 SOURCES = ["module.cpp", "aten.cpp", "th.cpp", "thc.cu", "cccl.cpp", "cccl.cu", "runtime.cu", "textures.cu"]
-SOURCES += ["warps.cu", "volatile.cu", "template_kernel.cu", "template_launch.cu"]
+SOURCES += ["warps.cu", "volatile.cu", "template_kernel.cu", "template_launch.cu", "macros.cpp", "thc_names.cpp"]
 
 setup(
     name="antique",

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from support.repositories import write_files
@@ -54,25 +56,33 @@ def test_tests_at_the_top_count_only_if_they_use_a_package(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "requires", "expected"),
+    ("installed", "requires", "expected", "warning"),
     [
-        ("// AT_DISPATCH_FLOATING_TYPES(x.type(), ...)", "torch>=1.1", "cu124-torch2.6.0"),
-        ("AT_DISPATCH_FLOATING_TYPES(\n  x.type(), ...)", "torch", "cu124-torch2.5.1"),
-        ('AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, all.at(0).type(), "k", ...)', "torch", "cu124-torch2.5.1"),
-        ('AT_DISPATCH_FLOATING_TYPES(x.type().scalarType(), "k", f(x.type(), 1))', "torch", "cu124-torch2.6.0"),
-        ("#include <THC/THCAtomics.cuh>", "torch", "cu124-torch2.6.0"),
-        ("#include <THC/THCGeneral.h>", "torch", "cu113-torch1.10.0"),
-        ("#include <THC/THC.h>\n#include <THC/THCBlas.h>", "torch", "cu110-torch1.7.1"),
-        ("#include <THC/THC.h>", "torch", "cu113-torch1.10.0"),
-        ("texture<float, 2> image;", "torch", "cu118-torch2.6.0"),
-        ("#if CUDART_VERSION < 12000\ntexture<float, 2> image;\n#endif", "torch", "cu124-torch2.6.0"),
-        ("", "torch>=2.8", "cu128-torch2.8.0"),
-        ("", "torch==0.4.1", "cu124-torch2.6.0"),
+        (None, "torch>=1.1", "cu130-torch2.14.1", ""),
+        (None, "torch==1.7.1", "cu130-torch2.14.1", "asks for torch==1.7.1, and is built for 2.14.1 all the same"),
+        (("2.8.0+cu128", "12.8"), "torch<2", "cu128-torch2.8.0-py310", "all the same"),
+        (("2.8.0+cu128", "12.8"), "torch>=2.10", "cu130-torch2.14.1", "chosen over the installed 2.8.0"),
+        (("2.8.0+cpu", None), "torch", "cu130-torch2.14.1", ""),
+        (("9.1.0a0+git1", "13.0"), "torch", "cu130-torch2.14.1", "no known release"),
     ],
 )
-def test_the_torch_is_one_that_the_sources_can_be_built_against(tmp_path, kernel, requires, expected):
-    matrix, _ = started(tmp_path, {"setup.py": cuda_setup("ops", f"install_requires=['{requires}']"), "k.cu": kernel})
-    assert [combination.id.rpartition("-")[0] for combination in matrix.combinations] == [expected]
+def test_the_torch_is_the_installed_or_a_current_one_however_old_the_code(
+    tmp_path, installed, requires, expected, warning
+):
+    kernel = "#include <THC/THC.h>\ntexture<float, 2> image;"
+    write_files(tmp_path, {"setup.py": cuda_setup("ops", f"install_requires=['{requires}']"), "k.cu": kernel})
+    torch, cuda = installed or (None, None)
+    python = SimpleNamespace(torch=torch, torch_release=torch and torch.split("+")[0], cuda_release=cuda, python="3.10")
+    warnings = start(tmp_path, python).warnings
+    (combination,) = read_matrix(tmp_path / "matrix.yaml").combinations
+    assert combination.id.startswith(expected) and "sm_120" in map(str, combination.code.sass)
+    assert len(warnings) == bool(warning) and warning in "".join(warnings)
+
+
+def test_a_system_library_that_is_always_included_goes_into_apt(tmp_path):
+    kernel = "#ifdef WITH_MPI\n#include <mpi.h>\n#else\n#include <Eigen/Dense>\n#endif\n#include <glm/glm.hpp>"
+    matrix, _ = started(tmp_path, {"setup.py": cuda_setup("ops"), "k.cu": kernel, "third_party/glm/glm.hpp": ""})
+    assert matrix.settings.build.apt == ("libeigen3-dev",)
 
 
 def test_unguarded_bfloat16_raises_the_lowest_arch_and_switches_are_set(tmp_path):
@@ -111,7 +121,7 @@ def test_what_only_looks_like_a_cuda_package_or_a_test_is_left_out(tmp_path):
     [
         ("print 'building'\n" + cuda_setup("ops"), "setup.py cannot be read as Python 3"),
         (cuda_setup("ops", "install_requires=['torch or numpy']"), "'torch or numpy' in `install_requires`"),
-        (cuda_setup("ops", "install_requires=open('requirements.txt').readlines()"), "torch 1.7.1 takes CUDA 11.0"),
+        (cuda_setup("ops", "install_requires=open('requirements.txt').readlines()"), "asks for torch==1.7.1"),
     ],
 )
 def test_what_will_stop_the_build_is_said_at_once(tmp_path, script, warning):
@@ -128,11 +138,6 @@ def test_what_will_stop_the_build_is_said_at_once(tmp_path, script, warning):
 def test_a_tree_with_nothing_to_build_is_told_the_next_step(tmp_path, files, fix):
     with pytest.raises(BadInput, match=fix):
         start(write_files(tmp_path, files))
-
-
-def test_a_call_that_no_image_has_is_said_to_need_a_patch(tmp_path):
-    files = {"setup.py": cuda_setup("ops"), "k.cu": "auto stream = THCState_getCurrentStream(state);"}
-    assert "k.cu uses THCState_getCurrentStream" in started(tmp_path, files)[1]
 
 
 def test_a_package_that_reaches_above_its_folder_gets_the_whole_repository(tmp_path):

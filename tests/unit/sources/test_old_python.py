@@ -144,8 +144,9 @@ def test_a_changed_default_is_warned_of_with_its_places(tmp_path):
         "F.grid_sample(x, g)\nF.grid_sample(x, g, align_corners=True)\nF.affine_grid(t, s, True)\nF.affine_grid(t, s)"
     )
     source = source_of(tmp_path, {"a.py": f"import torch.nn.functional as F\n{calls}"})
-    (warning,) = changed_defaults(source, {"torch": "2.11.0"})
-    assert warning.startswith("a.py:2, a.py:5: align_corners") and not changed_defaults(source, {"torch": "1.2.0"})
+    ((_, warning, places),) = changed_defaults(source, {"torch": "2.11.0"})
+    assert places == ("a.py:2", "a.py:5") and warning.startswith("align_corners")
+    assert not list(changed_defaults(source, {"torch": "1.2.0"}))
 
 
 @pytest.mark.parametrize(

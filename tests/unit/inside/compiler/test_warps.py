@@ -1,49 +1,57 @@
 import pytest
 
-from torchmatrix.inside.compiler.call.command import Command
-from torchmatrix.inside.compiler.mend.archs import decide, read_request
-from torchmatrix.inside.compiler.mend.warps import keep_in_step
+from torchmatrix.inside.compiler.mend.archs import Decision
+from torchmatrix.inside.compiler.mend.warps import in_lockstep, reliance
 
-PLANNED = ["sm_52", "sm_86", "compute_86"]
-REDUCTION = "__shared__ float all[64]; volatile float* v = all;"
-
-
-@pytest.fixture
-def decided(tmp_path):
-    def decided(header, arch="sm_52", known=(52, 61, 70, 86), planned=PLANNED):
-        (tmp_path / "own.cuh").write_text(header)
-        (tmp_path / "k.cu").write_text('#include <torch/types.h>\n#include "own.cuh"\n')
-        command = Command("nvcc", [f"-arch={arch}", "-c", str(tmp_path / "k.cu")])
-        request = read_request(command.arguments)[0]
-        return keep_in_step(command, request, decide(request, planned, named=False, keep=False, known=known), known)
-
-    return decided
-
-
-@pytest.mark.parametrize("header", [REDUCTION, "int a = __shfl_xor (b, 1);", "__ballot(a); // not __ballot_sync"])
-def test_new_archs_are_made_from_pascals_code_for_a_kernel_that_relies_on_its_warp(decided, header):
-    assert [flag.removeprefix("-gencode=arch=") for flag in decided(header).flags] == [
-        "compute_52,code=sm_52",
-        "compute_61,code=compute_61",
-        "compute_61,code=sm_86",
-    ]
+VOLATILE = "__shared__ float all[64];\nvolatile float* v = all;"
+UNROLLED = VOLATILE + "\nv[i] += v[i + 2];\nv[i] += v[i + 1];\n__syncthreads();"
+LOOP = "void sum(volatile float s[]) {\nfor (int n = 16; n; n /= 2) { s[i] = s[i] + s[i + n]; %s }\n}"
 
 
 @pytest.mark.parametrize(
-    ("header", "arch"),
+    ("code", "asked", "line"),
     [
-        ("", "sm_52"),
-        (REDUCTION + "__syncwarp();", "sm_52"),
-        ('__shared__ int a; asm volatile ("");', "sm_52"),
-        (REDUCTION, "sm_70"),
-        (REDUCTION, "native"),
+        (VOLATILE, ["sm_52"], 2),
+        ("\nint a = __shfl_xor (b, 1);", ["sm_52"], 2),
+        (UNROLLED, ["sm_52"], 3),
+        (UNROLLED, [], 3),
+        (LOOP % "", [], 2),
     ],
 )
-def test_any_other_file_gets_each_archs_own_code(decided, header, arch):
-    decision = decided(header, arch)
-    assert "-gencode=arch=compute_86,code=sm_86" in decision.flags and not decision.warning
+def test_code_that_relies_on_lockstep_is_found_with_its_line(code, asked, line):
+    assert reliance({"a.cu": "", "b.cuh": code}, asked, is_own_choice=bool(asked)) == ("b.cuh", line)
 
 
-def test_a_toolkit_without_pascal_gives_a_warning(decided):
-    decision = decided(REDUCTION, known=(75, 86), planned=PLANNED[1:])
-    assert (decision.targets, decision.virtual) == (PLANNED[1:], 0) and "may race" in decision.warning
+@pytest.mark.parametrize(
+    ("code", "asked"),
+    [
+        ("", ["sm_52"]),
+        (UNROLLED + "__syncwarp();", ["sm_52"]),
+        ('__shared__ int a; asm volatile ("");', ["sm_52"]),
+        (UNROLLED, ["sm_52", "sm_70"]),
+        (VOLATILE, []),
+        (LOOP % "step(); __syncthreads();", []),
+    ],
+)
+def test_any_other_code_gets_each_archs_own(code, asked):
+    assert reliance({"a.cu": code}, asked, is_own_choice=bool(asked)) == ("", 0)
+
+
+@pytest.mark.parametrize(
+    ("planned", "known", "flags"),
+    [
+        (
+            ["sm_52", "sm_86", "compute_86"],
+            (52, 61, 70, 86),
+            ["compute_52,code=sm_52", "compute_61,code=compute_61", "compute_61,code=sm_86"],
+        ),
+        (["sm_86", "compute_86"], (75, 86), ["compute_75,code=compute_75", "compute_75,code=sm_86"]),
+    ],
+)
+def test_new_archs_are_made_from_pascal_or_from_the_oldest_that_is_left(planned, known, flags):
+    decision = in_lockstep(Decision(planned), ["sm_52"], known)
+    assert [flag.removeprefix("-gencode=arch=") for flag in decision.flags] == flags
+
+
+def test_an_arch_with_features_of_its_own_cannot_be_made_so():
+    assert in_lockstep(Decision(["sm_90a"]), [], (75, 90)) is None

@@ -1,0 +1,3 @@
+#include <ATen/cuda/CUDAContext.h>
+
+int blocks(int count) { return THCCeilDiv(count, 32); }
