@@ -97,3 +97,9 @@ def test_shell_syntax_in_a_log_does_not_reach_a_command_in_the_fix(path: str) ->
     result = explain(io.BytesIO(log.encode()))
     assert result.cause == "cuda-home-malformed"
     assert re.search(r"`export CUDA_HOME=[\w/.-]+`\. Correct", result.fix)
+
+
+def test_the_tool_is_offered_where_it_mends_the_cause_and_not_in_its_own_log() -> None:
+    error, unmended = b'k.cu(3): error: identifier "AT_CHECK" is undefined', b"fatal error: EGL/egl.h: No such file"
+    fixes = [explain(io.BytesIO(log)).fix for log in (error, b"--- compile\n" + error, unmended)]
+    assert all(fixes) and ["install --from" in fix for fix in fixes] == [True, False, False]

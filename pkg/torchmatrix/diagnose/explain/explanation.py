@@ -10,6 +10,9 @@ from torchmatrix.diagnose.explain.rules import bundled_rules
 from torchmatrix.diagnose.explain.scan import rescan_unwrapped, scan
 from torchmatrix.diagnose.explain.values import fix_values
 
+_PACKAGE = "The package that fails to build is {failing_package}."
+_OFFER = "`torchmatrix install --from` sees to this, with no change to the project."
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -30,7 +33,10 @@ def explain(stream: BinaryIO) -> Explanation:
     if root_cause(found, rules) is None:
         rescan_unwrapped(found, rules)
     if hit := root_cause(found, rules):
-        sentences = hit.sign.fix or rules.causes[hit.name].fix
+        cause = rules.causes[hit.name]
+        sentences = [*(hit.sign.fix or cause.fix), _PACKAGE]
+        is_mended = cause.is_mended if hit.sign.is_mended is None else hit.sign.is_mended
+        sentences += [_OFFER] if is_mended and "own_build" not in found.context else []
         return Explanation(hit.name, hit.text, hit.line, write_fix(sentences, fix_values(hit, found)))
     if error := first_error(found):
         return Explanation(None, error.text, error.line, "")

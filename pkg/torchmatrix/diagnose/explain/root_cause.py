@@ -25,8 +25,12 @@ def root_cause(found: Findings, rules: Rules) -> Hit | None:
         if (hit := deepest(symptoms[0], behind)) is not symptoms[0]:
             return hit
         return None if "compiler" in latest.errors else hit
-    if latest.errors.keys() - {"summary"}:
+    if "compiler" in latest.errors:
         return None
+    if error := latest.errors.get("other"):
+        # A warning explains a later error only if that is one of the errors that its cause leads to.
+        warned = (hit for hit in standing(latest.warnings, "cause", "hint") if hit.line < error.line)
+        return next((hit for hit in warned if (to := rules.causes[hit.name].leads_to) and to.search(error.text)), None)
     if latest.errors:
         # pip reports one package's failure, builds the others, and only then gives up.
         causes = standing(earlier.signs, "cause")

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from torchmatrix.compat import old_code
+from torchmatrix.compat import facts, old_code
 from torchmatrix.diagnose.explain.pattern import FLAGS, Pattern
 
 # Where one line shows two causes, the earlier file wins, and within a file the earlier cause.
-_FILES = ("reading", "toolchain", "source", "loading", "gpu")
+_FILES = ("reading", "toolchain", "source", "packaging", "loading", "gpu")
 _FORMS = {"header": "missing_header", "identifier": "undeclared", "module": "missing_module"}
 
 Patterns = tuple[Annotated[Pattern, PlainValidator(Pattern)], ...]
@@ -39,6 +39,14 @@ class Sign(_Strict):
     min_arch: int | None = None
     values: dict[str, str] = Field(default_factory=dict)
     fix: tuple[str, ...] = ()
+    is_mended: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_system_headers(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """The name `system` stands for any header in the table of system libraries."""
+        starts = "|".join(map(re.escape, facts.system_headers()))
+        return data | {"name": f"(?:{starts}).*"} if data.get("name") == "system" else data
 
     @model_validator(mode="before")
     @classmethod
@@ -47,15 +55,19 @@ class Sign(_Strict):
         if "removed" not in data:
             return data
         row = old_code.rules()[data["removed"]]
-        values = {"last_torch": row.last, "port": row.port} | ({"api": row.api} if row.api else {})
-        named = {"form": _FORMS[row.kind], "name": row.name} if row.kind else {}
-        return {key: value for key, value in data.items() if key != "removed"} | named | {"values": values}
+        values = {"of": row.of, "last": row.last, "port": row.port, "api": row.api}
+        # The forms capture a name without its namespace.
+        named = {"form": _FORMS[row.kind], "name": re.sub(r"\w+::", "", row.name)} if row.kind else {}
+        own = {"values": {key: value for key, value in values.items() if value}, "is_mended": bool(row.mend)}
+        return named | own | {key: value for key, value in data.items() if key != "removed"}
 
 
 class Cause(_Strict):
     signs: tuple[Sign, ...]
     fix: tuple[str, ...]
     yields_to: frozenset[str] = frozenset()
+    is_mended: bool = False
+    leads_to: Regex | None = None
 
 
 class Rules(_Strict):

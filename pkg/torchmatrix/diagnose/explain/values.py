@@ -30,6 +30,9 @@ def _names(values: Mapping[str, str]) -> Derived:
     if not (name := values.get("name")):
         return
     yield from (("api", name), ("feature", name))
+    for start, (system_library, apt) in facts.system_headers().items():
+        if name.startswith(start):
+            yield from (("system_library", system_library), ("apt", apt))
     if name.endswith("/nvcc"):
         yield "nvcc", name
     if library := _LIBRARY.match(name):

@@ -1,6 +1,7 @@
 # Causes that show when code first meets the driver or the GPU.
 causes:
   built-without-gpu-support:
+    is_mended: true
     fix:
       - 'The extension was built without its CUDA part, as most setup.py files do when they see no GPU or no toolkit.'
       - 'Delete build/, set CUDA_HOME and TORCH_CUDA_ARCH_LIST, and rebuild with `FORCE_CUDA=1 pip install --no-build-isolation --no-cache-dir .`'
@@ -13,6 +14,7 @@ causes:
       - match: ['Could not run \W(?!aten::|quantized::|prims?::)\w+::\S+ with arguments from the \WCUDA\W backend']
 
   driver-too-old:
+    leads_to: 'CUDA|GPU|\bNCCL\b'
     fix:
       - 'The NVIDIA driver{driver: |} is too old for {needed_cuda:CUDA |this CUDA runtime}.'
       - 'It supports CUDA {driver_cuda} at most.'
@@ -46,6 +48,7 @@ causes:
       - {match: ['a PTX JIT compilation failed'], weight: symptom}
 
   no-kernel-image:
+    leads_to: 'CUBLAS_STATUS_(?:NOT_SUPPORTED|ARCH_MISMATCH|EXECUTION_FAILED|INTERNAL_ERROR)|CUDNN_STATUS_(?:NOT_SUPPORTED|ARCH_MISMATCH|EXECUTION_FAILED|MAPPING_ERROR)|invalid value for --gpu-architecture|unable to find an engine'
     fix:
       - 'The binary has no code for this GPU{gpu_arch:, sm_|}.'
       - 'Add {gpu_arch:sm_|its arch (`nvidia-smi --query-gpu=compute_cap --format=csv`)} to `archs` in matrix.yaml or to TORCH_CUDA_ARCH_LIST, delete build/ and rebuild.'

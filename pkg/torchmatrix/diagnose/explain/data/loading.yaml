@@ -55,6 +55,12 @@ causes:
           - 'PyTorch is not linked with support for cuda devices'
         near: 'terminate called|what\(\):'
         fix: *as_needed
+      - match:
+          - 'Could not run \Waten::empty\S* with arguments from the \WCUDA\W backend'
+          - 'PyTorch is not linked with support for cuda devices'
+        unless: [python_error, cpu_torch]
+        fix: *as_needed
+      - {match: ['PyTorch is not linked with support for cuda devices'], needs: [torch_cuda], fix: *as_needed}
       - form: missing_symbol
         name: '(cu(blas|rand|sparse|solver|fft|dnn|pti)|nvrtc|nvml|nccl|nvtx|cuda|cu)[A-Z]\w+'
         but_not: ' version lib|/(?:torch/lib|nvidia)/\S*: undefined symbol'
@@ -67,7 +73,18 @@ causes:
           - 'The linker cannot find lib{name}.so.'
           - 'Install its development package, and add its folder to LIBRARY_PATH: under CUDA_HOME that is lib64, lib in conda, and lib64/stubs for libcuda.'
 
+  torch-python-not-linked:
+    fix:
+      - '{name} is in libtorch_python, which {binary|the extension} was not linked to. That is no mismatch of versions.'
+      - 'Link `torch_python` from torch/lib: CUDAExtension does so unless `py_limited_api` is set, and CMake''s TORCH_LIBRARIES leaves it out.'
+    signs:
+      - {form: missing_symbol, name: 'THP[A-Z]\w+'}
+      - {form: missing_symbol, name: 'pybind11::detail::type_caster', also: 'undefined reference.*at::Tensor'}
+
   cxx11-abi-mismatch:
+    is_mended: true
+    leads_to: &failed_import >-
+      NameError: name \W(?:_\w+|\w+_(?:cuda|ext|ops|C))\W|\WNoneType\W object (?:has no attribute|is not callable)|_OpNamespace|operator \S+ does not exist|(?:extension|kernels?|ops?|backend)\b.* (?:not |un)available
     fix:
       - '{binary|The extension} was compiled with _GLIBCXX_USE_CXX11_ABI={built_abi}, and torch with {torch_abi}.'
       - 'Rebuild it with -D_GLIBCXX_USE_CXX11_ABI={torch_abi}, or take the wheel for that ABI; `torch._C._GLIBCXX_USE_CXX11_ABI` shows the value.'
@@ -85,18 +102,21 @@ causes:
         values: {built_abi: '0', torch_abi: '1'}
 
   torch-abi-mismatch:
+    is_mended: true
+    leads_to: *failed_import
     fix:
       - '{binary|The extension} was compiled against another torch than the one installed{torch:, |}.'
       - 'Install its wheel for exactly this torch, or delete build/ and rebuild: `pip install --no-build-isolation --no-cache-dir --force-reinstall --no-deps .`'
     signs:
       - form: missing_symbol
-        name: '_Z(T[IVSH])?N[KRO]*(2at|3c10|4c10d|5torch|6caffe2)\w+ | _ZN8pybind116detail11type_casterIN(2at|3c10)\w+ | THP[A-Z]\w+ | aoti_torch_\w+ | _Z\d+THP\w+'
+        name: '_Z(T[IVSH])?N[KRO]*(2at|3c10|4c10d|5torch|6caffe2)\w+ | _ZN8pybind116detail11type_casterIN(2at|3c10)\w+ | aoti_torch_\w+ | _Z\d+THP\w+'
       - match:
           - 'operator torchvision::nms does not exist'
           - 'Couldn.t load custom C\+\+ ops\. This can happen if your PyTorch and torchvision'
         weight: symptom
 
   torch-variant-library-missing:
+    leads_to: *failed_import
     fix:
       - 'The extension links {name}, which the installed torch{torch: |} does not have: {variant}.'
       - 'Install the extension''s wheel for this torch and CUDA, rebuild it against this torch, or install the torch build that it was made for.'
@@ -120,6 +140,7 @@ causes:
       - {form: missing_library, name: 'lib(c10|torch|torch_cpu|torch_python|shm)\.so'}
 
   cuda-runtime-missing:
+    leads_to: *failed_import
     yields_to: [torch-not-imported]
     fix:
       - 'The loader cannot find {name}.'
@@ -165,7 +186,7 @@ causes:
       [
         cuda-home-malformed, cuda-headers-missing, cuda-torch-mismatch, cpu-only-torch,
         host-compiler-too-new, host-compiler-too-old, cxx-standard, removed-torch-api, python-headers-missing,
-        removed-cuda-api, cstdint-missing, cfloat-missing,
+        removed-cuda-api, cstdint-missing, cfloat-missing, system-library-missing, submodule-empty,
         arch-unsupported-by-toolkit, arch-feature-missing, out-of-memory, ninja-missing, torch-abi-mismatch,
         cxx11-abi-mismatch, cuda-runtime-missing, glibc-too-old, libstdcxx-too-old, torch-variant-library-missing,
       ]

@@ -243,3 +243,19 @@ context:
     - 'arch[= ](?:compute|sm)_(?:3\d|5[02])\b'
   before_cxx17:
     - ' -std=(?:c|gnu)\+\+(?:0x|1[14y])\b'
+  cuda_13:
+    - '/cuda-1[3-9]\.\d'
+    - '/nvidia/cu1[3-9]/'
+    - 'Cuda compilation tools, release 1[3-9]\.'
+    - 'torch\D{1,20}2\.\d+\.\d+\+cu1[3-9]\d\b'
+  limited_api:
+    - '-DPy_LIMITED_API'
+  python_error:
+    - '^Traceback \(most recent call last\)'
+    - '^(?:E +)?(?:Runtime|NotImplemented)Error: '
+  own_build:
+    - '^--- compile$'
+  failing_package:
+    - 'Failed building (?:wheel|editable) for (?P<failing_package>[\w.-]+)'
+    - 'Building wheel for (?P<failing_package>[\w.-]+) \(\S+\)(?: did not run|.*error)'
+    - 'Failed to build `(?P<failing_package>[\w.-]+)'

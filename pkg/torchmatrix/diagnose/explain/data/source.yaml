@@ -1,6 +1,7 @@
 # Causes that lie in the project's sources and flags.
 causes:
   cxx-standard:
+    is_mended: true
     fix:
       - 'This needs C++{std}, and the build asks for {older_std:-std=c++|an older standard}.'
       - 'Raise it to -std=c++{std} or remove the flag, for both cxx and nvcc in setup.py; in CMake, set CXX_STANDARD and CUDA_STANDARD to {std}.'
@@ -34,6 +35,7 @@ causes:
         values: {std: '17'}
 
   cstdint-missing:
+    is_mended: true
     fix:
       - 'Add `#include <cstdint>` to the file that uses {name}{place: at |}: from gcc 13, other standard headers no longer bring it in.'
       - 'To leave the sources alone, pass `-include cstdint` to the compilers (CXXFLAGS and NVCC_APPEND_FLAGS), or use gcc 12.'
@@ -41,6 +43,7 @@ causes:
       - {form: undeclared, name: 'u?int(_least|_fast)?(8|16|32|64|ptr|max)_t'}
 
   cfloat-missing:
+    is_mended: true
     fix:
       - 'Add `#include <cfloat>` to the file that uses {name}{place: at |}: newer toolkits no longer bring it in.'
       - 'To leave the sources alone, pass `-include cfloat` to the compilers (CXXFLAGS and NVCC_APPEND_FLAGS).'
@@ -48,6 +51,7 @@ causes:
       - {form: undeclared, name: '(FLT|DBL)_(MAX|MIN|EPSILON)'}
 
   removed-cuda-api:
+    is_mended: true
     fix:
       - '{place|The source} uses texture references, and 11.8 is the last CUDA that has them.'
       - 'Use texture objects, or build with CUDA 11.8 or older.'
@@ -60,17 +64,76 @@ causes:
           - '{place|The source} uses a warp intrinsic without `_sync`, which sm_70 and newer lack.'
           - 'Use the `_sync` form with a mask. With CUDA 12 or older, `-arch=compute_61 -code=sm_XY` compiles it as it is.'
       - {match: ['Instruction \W(?:shfl|vote)\W without \W\.sync\W is not supported'], fix: *warp}
+      - removed: cub-names
+        also: '\bcub\b|CUB_'
+        fix: &gone
+          - '{place|The source} uses {api}, which CUDA removed; {last} is the last CUDA that has it.'
+          - '{port}.'
+      - {removed: thrust-names, also: '\bthrust\b', fix: *gone}
+      - {removed: cub-iterator-headers, fix: *gone}
+      - {removed: texture-headers, fix: *gone}
+      - {removed: runtime-calls, fix: *gone}
+      - {removed: cufft-results, fix: *gone}
+      - {removed: nvtx-header, needs: [cuda_13], fix: *gone}
+      - {removed: device-properties, form: undeclared, also: 'cudaDeviceProp', fix: *gone}
+      - {removed: runtime-calls, form: null, name: null, match: ['to \W+cudaMemLocation'], also: '\berror\b', values: {api: a device number where CUDA 13 takes a cudaMemLocation, last: '12.9', port: Pass a cudaMemLocation}, fix: *gone}
+      - {removed: own-atomic-add, match: ['function \WatomicAdd\(double ?\*, double\)\W has already been defined'], fix: &changed ['{place|The project} has {api}. {port}.']}
+
+  kernel-template-not-exported:
+    is_mended: true
+    fix:
+      - 'A kernel template is launched from another file than the one that defines it, and CUDA 13 keeps such kernels to their own file.'
+      - 'Pass `-static-global-template-stub=false` to nvcc for every file, as in NVCC_APPEND_FLAGS.'
+    signs:
+      - match: ['undefined reference to \Wvoid [\w:]+<']
+        near: 'cudafe1\.'
+        also: '\.cudafe1\.|\.o\b|text'
+        needs: [cuda_13]
+      - match: ['hidden symbol \W_Z\w+I\w+\W isn.t defined']
+        needs: [cuda_13]
+      - {match: ['static-global-template-stub=true'], in_warnings: true, weight: hint}
+
+  device-link-missing:
+    is_mended: true
+    fix:
+      - 'The kernels were compiled as relocatable device code (-rdc or -dc), and that needs a device link.'
+      - 'Pass `dlink=True` to CUDAExtension, or run `nvcc -dlink` on the objects.'
+    signs:
+      - {form: missing_symbol, name: '__cudaRegisterLinkedBinary\w*'}
+
+  include-missing:
+    is_mended: true
+    fix:
+      - '{place|The source} uses thrust::{name} without including its header, and newer releases of Thrust no longer bring that in. Include it.'
+    signs:
+      - {form: undeclared, also: '\bthrust\b[^/]', name: 'device|host|(stable_)?sort(_by_key)?|unique(_by_key)?|remove(_if)?|reduce(_by_key)?|count(_if)?|sequence|(make_)?(tuple|pair|\w+_iterator)|(in|ex)clusive_scan'}
+
+  warnings-as-errors:
+    is_mended: true
+    fix: ['The build has -Werror, and this compiler warns of more than the project''s own did. Take that flag out.']
+    signs:
+      - {match: ['warnings being treated as errors'], also: '\ball\b'}
+
+  limited-api-unsupported:
+    fix:
+      - 'The extension asks for Python''s limited API (`py_limited_api`), which pybind11 and torch/extension.h cannot be compiled for.'
+      - 'Take `py_limited_api` out of setup.py, or register the operators with TORCH_LIBRARY and include no pybind11.'
+    signs:
+      - {match: [': error: '], also: '/pybind11/\S+ error', needs: [limited_api]}
 
   # `removed` names a row of compat/data/old_code/.
   removed-torch-api:
     fix:
-      - '{place|The source} uses {api}, which torch removed; {last_torch} is the last torch that has it.'
-      - '{port}, or build against torch {last_torch} or older.'
+      - '{place|The source} uses {api}, which torch removed; {last} is the last torch that has it.'
+      - '{port}, or build against torch {last} or older.'
     signs:
       - removed: thc-blas-header
+      - removed: thc-device-tensor
+      - removed: thc-numerics
       - removed: thc-reduce-all-header
       - removed: thc-apply-header
       - removed: thc-header
+      - removed: th-header
       - removed: thc-stream
       - removed: thc-blas
       - removed: thc-names
@@ -99,6 +162,10 @@ causes:
       - removed: legacy-th-header
       - removed: sparse-utils-header
       - removed: variant-header
+      - removed: aten-early-headers
+      - match: ['Legacy autograd function with non-static forward method is deprecated']
+        is_mended: true
+        fix: ['{culprit|The project} calls an old-style autograd.Function, which torch has refused since 1.5. Give it static `forward` and `backward` methods, and call `apply`.']
       - match: ['torch\.utils\.ffi is deprecated', 'No module named \Wtorch\.utils\.ffi']
         removed: ffi
       - removed: six
@@ -120,6 +187,14 @@ causes:
       # A sign keeps only its first line, and the highest floor is the one to report.
       - {match: *floors, also: 'sm_8\d\b'}
       - {match: *floors, also: 'sm_(?:9|1\d)\d\b'}
+      - match: ['(?:Instruction|Feature) \W*(?P<feature>(?:wgmma|setmaxnreg)[\w.]*).* not supported on \.target \W*sm_(?P<arch>1\d\d\w?)']
+        values: {min_arch: 90a}
+        fix: &other_family
+          - 'The source uses {feature}, which exists only on sm_{min_arch}, and was compiled for sm_{arch}. No flag makes that kernel run on an sm_{arch} card.'
+          - 'Leave that file out for this arch with the project''s own switch, or use a version that has kernels for sm_{arch}.'
+      - match: ['(?:Instruction|Feature) \W*(?P<feature>tcgen05[\w.]*).* not supported on \.target \W*sm_(?P<arch>12\d\w?)']
+        values: {min_arch: 100a}
+        fix: *other_family
       - match: ['(?:Instruction|Feature) \W*(?P<feature>(?:wgmma|setmaxnreg)[\w.]*).* not supported on \.target']
         values: {min_arch: 90a}
         fix: &exact

@@ -8,12 +8,14 @@ causes:
       - match:
           - 'Torch not compiled with CUDA enabled'
           - 'PyTorch was compiled without CUDA support'
-          - 'PyTorch is not linked with support for cuda devices'
           - 'module \Wtorch\._C\W has no attribute \W_cuda_(?:setDevice|getDevice|init)'
         not_near: 'ATen_cuda library|what\(\):'
       - {form: missing_header, name: 'c10/cuda/impl/cuda_cmake_macros\.h'}
       - {form: unlinkable, name: 'c10_cuda|torch_cuda'}
+      # In a C++ program, these mean that the linker dropped libtorch_cuda.
+      - {match: ['PyTorch is not linked with support for cuda devices'], needs: [python_error], unless: [torch_cuda], not_near: 'what\(\):'}
       - match: ['Could not run \Waten::empty\S* with arguments from the \WCUDA\W backend']
+        needs: [python_error]
         weight: symptom
       - match: ['\WNoneType\W object has no attribute \Wsplit', 'expected string or bytes-like object']
         near: 'torch\.version\.cuda'
@@ -21,6 +23,7 @@ causes:
           - 'CUDA_HOME environment variable is not set'
           - 'Could not run \Waten::\S+ with arguments from the \WCUDA\W backend'
           - 'Cannot initialize CUDA without ATen_cuda library'
+          - 'PyTorch is not linked with support for cuda devices'
           - 'Error: Attempting to deserialize object on a CUDA device'
           - 'Error: .*(?:CUDA|GPU).* (?:not |un)available'
         needs: [cpu_torch]
@@ -28,6 +31,7 @@ causes:
       - {form: missing_symbol, name: '_ZNK?(3c10|2at)4cuda\w+', needs: [cpu_torch]}
 
   cuda-home-malformed:
+    is_mended: true
     fix:
       - 'CUDA_HOME is `{cuda_home}`.'
       - 'It must be one toolkit root, with no colon and no /bin: `export CUDA_HOME={cuda_root|/usr/local/cuda}`.'
@@ -38,10 +42,10 @@ causes:
       - {form: missing_header, name: 'cuda(_runtime(_api)?|_fp16)?\.h', needs: [bad_cuda_home]}
 
   nvcc-not-found:
+    is_mended: true
     fix:
       - 'There is no CUDA compiler{nvcc: at | where the build looks}.'
       - 'Install the CUDA{torch_cuda: |} toolkit that matches `torch.version.cuda`, or use a -devel image, and set CUDA_HOME to its root.'
-      - '`torchmatrix install --from .` brings the right one itself.'
     signs:
       - form: missing_nvcc
         but_not: '^(?:-- )?(?:which|checking)\b'
@@ -71,7 +75,57 @@ causes:
         near: 'nvcc|CUDA_HOME'
       - match: ['name \Wbare_metal_version\W is not defined']
 
+  cuda-headers-moved:
+    is_mended: true
+    fix:
+      - 'The toolkit is whole, but CUDA 13 keeps {name} under include/cccl, which only nvcc searches by itself.'
+      - 'Add `$CUDA_HOME/include/cccl` to `include_dirs`, or to CPATH.'
+    signs:
+      - form: missing_header
+        name: '(thrust|cub)/(?!iterator/\w+_(input|output)_iterator\.cuh).+ | cuda/(std/.+|atomic|barrier|pipeline)'
+        needs: [cuda_13]
+        not_near: '/nvcc |\.cu:\d'
+
+  toolkit-parts-mismatch:
+    is_mended: true
+    fix:
+      - 'The toolkit''s parts are of different CUDA versions: its front end writes PTX {written|of one version}, and its ptxas reads {read:up to |an older one}. The driver has no part in this.'
+      - 'Install one version of them all. From PyPI, pin nvidia-nvvm, nvidia-cuda-crt and nvidia-cuda-nvcc to the same release.'
+    signs:
+      - match: ['Unsupported \.version (?P<written>[\d.]+); current version is \W*(?P<read>\d+\.\d+)']
+        also: '^ptxas \S+\.ptx,'
+      - match: ['CUDA compiler and CUDA toolkit headers are incompatible']
+        fix:
+          - 'nvcc and the CUDA headers on the include path are of different versions.'
+          - 'Install one version of both. From PyPI, pin nvidia-cuda-nvcc and nvidia-cuda-runtime to the same release.'
+
+  system-library-missing:
+    fix:
+      - '{name} belongs to {system_library}, which is not installed, or is hidden from this build.'
+      - 'Install it (apt: `{apt}`), and under torchmatrix name it in `build.apt` or --apt.'
+    yields_to: [submodule-empty]
+    signs:
+      - {form: missing_header, name: system, not_near: &vendored '-I ?\S*/(?:third[_-]?party|3rdparty|extern(?:al)?|submodules|dependencies|deps)/(?:glm|eigen|boost)'}
+      - match: ['BLAS not found']
+        values: {name: The BLAS interface, system_library: a BLAS, apt: libopenblas-dev}
+      - form: unlinkable
+        name: 'E?GL|GLEW|glfw|openblas|c?blas|lapacke?|opencv_\w+|boost_\w+|aio|mpi|metis|glog|gflags|tbb|numa|z'
+        fix:
+          - 'The linker cannot find the system library lib{name}.so.'
+          - 'Install its development package, and under torchmatrix name that in `build.apt` or --apt.'
+
+  submodule-empty:
+    fix:
+      - '{name|A folder of the project} should come from a submodule, which is empty in a plain clone and in a downloaded archive.'
+      - 'Run `git submodule update --init --recursive`, or clone with --recursive.'
+    signs:
+      - {form: missing_header, name: '(glm|Eigen|boost)/.+', near: *vendored}
+      - {form: missing_header, name: '(cutlass|cute|tiny-cuda-nn|pcg32|kittens|ck)/.+ | (\.\./)*(third[_-]?party|3rdparty|extern(al)?)/.+'}
+      - match: ['does not contain a CMakeLists\.txt file']
+        near: 'add_subdirectory'
+
   cuda-headers-missing:
+    is_mended: true
     yields_to: [nvcc-not-found, cuda-home-malformed, cpu-only-torch]
     fix:
       - 'The CUDA{cuda: |} toolkit is partial, or off the include path: {name} is missing.'
@@ -83,7 +137,8 @@ causes:
           cuda(_(runtime(_api)?|fp\d+|bf16|profiler_api|occupancy|device_runtime_api))?\.h | cudaTypedefs\.h
           | cu(blas|sparse|solver|rand|fft|Complex|pti)(_v2|_api|Lt|Xt|Dn|Sp|_common|_kernel|_philox4x32_x)?\.h
           | (thrust|cub|crt|nvtx3|cooperative_groups)/.+ | nv/target | cuda/(std/.+|atomic|barrier|pipeline)
-          | (nvrtc|nvToolsExt|nvml|cooperative_groups|driver_types|vector_types|device_launch_parameters|mma)\.h
+          | (nvrtc|nvml|cooperative_groups|driver_types|vector_types|device_launch_parameters|mma)\.h
+      - {form: missing_header, name: 'nvToolsExt\.h', unless: [cuda_13]}
       - form: missing_header
         name: 'cudnn\w*\.h | nccl\.h'
         fix:
@@ -91,6 +146,7 @@ causes:
           - 'Install its development package (libcudnn9-dev or libnccl-dev), or add the include folder of the nvidia-cudnn or nvidia-nccl wheel beside torch to CPATH.'
 
   cuda-torch-mismatch:
+    is_mended: true
     fix:
       - 'The extension uses {cuda:CUDA |another CUDA}, and torch was built with {torch_cuda:CUDA |a different one}.'
       - 'Build with CUDA_HOME at a toolkit of {torch_cuda:version |the version in `torch.version.cuda`}, or install the torch build for {cuda:CUDA |this toolkit}.'
@@ -107,6 +163,7 @@ causes:
       - {form: missing_symbol, name: '__cuda(RegisterFatBinaryEnd|(Pop|Push)CallConfiguration)|cudaSetupArgument', but_not: 'undefined reference'}
 
   host-compiler-too-new:
+    is_mended: true
     fix:
       - '{gcc:gcc |The host compiler} is newer than {cuda:CUDA |this nvcc} supports.'
       - 'Install {gcc_max:gcc and g++ |an older one} and set CC and CXX to it, or move to a newer toolkit.'
@@ -136,9 +193,10 @@ causes:
       - match: ['mathcalls\.h\(\d+\): error: exception specification is incompatible']
         fix:
           - 'The headers of this system''s glibc are newer than {cuda:CUDA |this nvcc} supports, and declare its math functions otherwise.'
-          - 'Move to a newer toolkit, or compile against an older sysroot, as `torchmatrix install --from .` does.'
+          - 'Move to a newer toolkit, or compile against an older sysroot.'
 
   host-compiler-too-old:
+    is_mended: true
     fix:
       - '{gcc:gcc |The host compiler} is too old for this build.'
       - 'Install gcc and g++ {gcc_min|9} or later, within what nvcc supports, and set CC and CXX to them.'
@@ -175,6 +233,12 @@ causes:
       - 'Use a toolkit that can, or take {arch:sm_|it} out of `archs` in matrix.yaml, TORCH_CUDA_ARCH_LIST or the -gencode flags.'
       - 'A GPU newer than the toolkit still runs an older arch built with +PTX.'
     signs:
+      - match: ['ptxas fatal\s*: Value \W*sm_(?P<arch>\d+[af]?)\W* is not defined for option']
+        near: '\btriton\b'
+        fix: ['The ptxas that comes with Triton is too old for sm_{arch}. Upgrade torch, or set TRITON_PTXAS_PATH to the ptxas of a newer toolkit.']
+      - match:
+          - 'Unsupported (?:CUDA )?gpu architecture\W+(?:compute|sm)_(?P<arch>[356]\d|7[02])\b'
+        is_mended: true
       - match:
           - 'Unsupported (?:CUDA )?gpu architecture\W+(?:compute|sm)_(?P<arch>\d+[af]?)\b'
           - 'Value \W*(?:compute|sm)_(?P<arch>\d+[af]?)\W* is not defined for option'
@@ -194,6 +258,7 @@ causes:
           - 'Unknown CUDA Architecture Name (?P<listed>[\w.,+]+)'
 
   arch-list-empty:
+    is_mended: true
     fix:
       - 'No GPU is visible and TORCH_CUDA_ARCH_LIST is unset, so torch has no arch to compile for.'
       - 'Name the GPUs that will run it, as in `export TORCH_CUDA_ARCH_LIST="7.5;8.0;8.6+PTX"` (ENV in a Dockerfile).'
@@ -202,6 +267,7 @@ causes:
         near: 'arch_list\[-1\]|in _get_cuda_arch_flags'
 
   system-include-order:
+    is_mended: true
     fix:
       - '`-isystem /usr/include` puts that folder ahead of the C++ library, whose `#include_next <{name}>` then fails.'
       - 'Remove the flag. torch adds it when CUDA_HOME is /usr: set CUDA_HOME to a toolkit root such as /usr/local/cuda.'
@@ -219,6 +285,7 @@ causes:
         but_not: '^-- |missing:.*(?:Interpreter|NumPy)'
 
   ninja-missing:
+    is_mended: true
     fix:
       - 'Run `pip install ninja`, and put the environment''s bin folder on PATH by activating it.'
     signs:
@@ -267,6 +334,7 @@ causes:
         weight: symptom
 
   build-isolation:
+    is_mended: true
     fix:
       - 'The build imports torch, which its environment lacks.'
       - 'Install torch, setuptools and wheel first, then install the project with `--no-build-isolation`.'
@@ -289,14 +357,21 @@ causes:
         weight: symptom
 
   setuptools-incompatible:
+    is_mended: true
     fix:
-      - 'This torch{torch: |} uses a part of setuptools that was since removed.'
-      - 'Run `pip install "setuptools{pin|==69.5.1}"`, or upgrade torch.'
+      - '{culprit|This torch} uses a part of setuptools that was since removed.'
+      - 'Run `pip install "setuptools{pin|==69.5.1}"`, or upgrade {culprit|torch}.'
     signs:
       - match:
           - 'cannot import name \Wpackaging\W from \Wpkg_resources'
           - 'module \Wpkg_resources\W has no attribute \Wpackaging'
-      - {form: missing_module, name: 'pkg_resources(\.\w+)*|setuptools\.extern(\.\w+)*'}
+      - {form: missing_module, name: 'pkg_resources(\.\w+)*|setuptools\.extern(\.\w+)*', near: &by_torch 'from pkg_resources import packaging|/torch/'}
+      - form: missing_module
+        name: 'pkg_resources(\.\w+)*|setuptools\.(extern|command\.test)(\.\w+)*'
+        not_near: *by_torch
+        fix:
+          - '{culprit|The project} imports {name}, which setuptools has removed.'
+          - 'Run `pip install "setuptools<72"`, and install the project with `--no-build-isolation`, since an isolated build takes the newest.'
       - match: ['module \W[\w.]*distutils\W has no attribute \Wversion']
         values: {pin: ==59.5.0}
       - match: ['module \W[\w.]*distutils\W has no attribute \W(?:_msvccompiler|ccompiler)']
