@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.projects import build_record, copy_project, edit
+from support.projects import build_record, copy_project, edit, environment_python
 from support.repositories import commit, write_files
 from support.tool import torchmatrix
 
@@ -40,7 +40,7 @@ def test_cython_with_its_own_call_of_nvcc(tmp_path):
 def test_the_matrix_that_init_writes_builds_and_tests_as_it_stands(project):
     (project / "matrix.yaml").unlink()
     edit(project / "module.cpp", "TORCH_CHECK", "AT_CHECK")
-    torchmatrix("init", project)
+    torchmatrix("init", project, "--python", environment_python())
     assert torchmatrix("build", "--test", "--json", cwd=project).json["results"][0]["status"] == "built"
     assert build_record(project)["sass"] == ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90"]
     assert "1 passed" in next(project.glob("dist/*/*/test.log")).read_text()

@@ -133,6 +133,7 @@ def test_a_feature_above_the_lowest_arch_is_named_with_the_edit(handmade, file, 
 )
 def test_an_api_that_torch_removed_is_named_with_the_last_torch_that_has_it(handmade, command, expected):
     append(handmade / "matrix.yaml", "build: {mend: {old_code: false}}\n")
+    (handmade / "ffi_build.py").write_text("from torch.utils.ffi import create_extension\n")
     ran = build(handmade, command, code=1)
     for text in expected:
         assert text in ran.err

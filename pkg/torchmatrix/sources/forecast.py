@@ -7,6 +7,7 @@ from typing import Literal
 from torchmatrix.compat import old_code
 from torchmatrix.compat.old_code import Rule
 from torchmatrix.inside.shared.cpp_text import line_of
+from torchmatrix.inside.shared.layout import PORTED_HEADERS
 from torchmatrix.inside.shared.lockstep import SYNCHRONISED, UNSYNCHRONISED, unsynchronised_exchange
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
@@ -62,7 +63,8 @@ def _removed_apis(code: Mapping[str, str], combination: Combination, on: Mapping
         # A header belongs to the first row that names it.
         uses = {file: use for file, use in uses.items() if (file, use.start()) not in claimed}
         claimed.update((file, use.start()) for file, use in uses.items())
-        if not uses or not rule.applies(combination.versions):
+        is_ported = any(f"/{file}".endswith(f"/{PORTED_HEADERS}/{rule.include}") for file in code)
+        if not uses or is_ported or not rule.applies(combination.versions):
             continue
         places = tuple(f"{file}:{line_of(use)}" for file, use in uses.items())
         if name in on:

@@ -16,14 +16,13 @@ from torchmatrix.compat.targets import obstacle
 from torchmatrix.files.atomic import fingerprint
 from torchmatrix.files.tree import Tree
 from torchmatrix.inside.shared.cpp_text import without_comments
-from torchmatrix.inside.shared.layout import HEADERS
+from torchmatrix.inside.shared.layout import HEADERS, PORTED_HEADERS
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.sources.cpp_files import CPP_ENDINGS, read_cpp, rewrite
 from torchmatrix.sources.old_cpp import apply_patch
 from torchmatrix.sources.source import Change
 from torchmatrix.sources.stage import Edit
 
-_FOLDER = "compat"
 _SCRIPT = re.compile(r"(?i)(?:.*/)?(?:setup\w*\.py|build\w*\.py|.*makefile.*|.*\.mk|.*\.sh|CMakeLists\.txt)")
 _BOM = "\xef\xbb\xbf"
 # Python allows a docstring, comments and __future__ imports alone ahead of the first other import.
@@ -101,8 +100,8 @@ def _named_from(file: str, include: str, package: str, root: Path) -> str:
     """How `file` names a header. One of the tool's own is copied into the package first."""
     if include.startswith("<"):
         return include
-    _copy_header(include, root / package / _FOLDER)
-    return f'"{posixpath.relpath(posixpath.join(package, _FOLDER, include), posixpath.dirname(file) or ".")}"'
+    _copy_header(include, root / package / PORTED_HEADERS)
+    return f'"{posixpath.relpath(posixpath.join(package, PORTED_HEADERS, include), posixpath.dirname(file) or ".")}"'
 
 
 def _copy_header(name: str, folder: Path) -> None:

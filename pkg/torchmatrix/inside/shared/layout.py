@@ -11,6 +11,8 @@ TRIPLE = "x86_64-conda-linux-gnu"
 LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "launch.py")
 HEADERS = os.path.join(os.path.dirname(LAUNCHER), "compiler", "mend", "headers")
 """The folder of the headers that supply what old code lacks."""
+PORTED_HEADERS = "compat"
+"""The folder of a project into which `port` copies them."""
 
 
 @dataclass(frozen=True)

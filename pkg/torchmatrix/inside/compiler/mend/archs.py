@@ -113,7 +113,7 @@ def decide(request: Request, planned: list[str], *, named: bool, keep: bool, kno
             f"; {' '.join(target for target in below if target.startswith('sm'))} is left out, being below the "
             "project's lowest arch. To build it all the same, name it in this combination's own `archs`, or in --arch"
         )
-    return Decision(in_order(targets), note, overruled=not is_obsolete)
+    return Decision(in_order(targets), note, overruled=not is_obsolete and not keep)
 
 
 def after_device_link(targets: Iterable[str]) -> list[str]:

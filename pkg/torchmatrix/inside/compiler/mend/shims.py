@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Iterable, Iterator, Mapping
 
 from ...shared.building import Shim
-from ...shared.layout import HEADERS
+from ...shared.layout import HEADERS, PORTED_HEADERS
 from ..call.command import Command
 from ..settings import Settings
 
@@ -44,10 +44,13 @@ class Use:
 def seen_in(code: Mapping[str, str], command: Command, settings: Settings) -> list[Use]:
     """The shims that the sources are sure to need."""
     everything = "\n".join(code.values())
+    given = [*command.arguments, *os.environ.get("NVCC_APPEND_FLAGS", "").split()]
     return [
         Use(shim)
         for shim in _shims(command, settings)
         if shim.in_sources
+        and not any(file.endswith(f"/{PORTED_HEADERS}/{shim.include}") for file in code)
+        and (shim.include or not set(_flags(shim, command)).issubset(given))
         and any(_has_unguarded(text, shim) for text in code.values())
         and not (shim.identifier and re.search(rf"#\s*define\s+(?:{shim.identifier})\b", everything))
     ]
@@ -75,8 +78,7 @@ def with_shims(command: Command, uses: Iterable[Use], settings: Settings) -> Com
     for use in uses:
         for pattern, replacement in use.shim.arguments:
             arguments = _rewritten(arguments, pattern, replacement)
-        own = use.shim.flags.get("nvcc" if command.tool == "nvcc" else "gcc", [])
-        first += [flag.replace("{cuda_home}", settings.layout.cuda_home) for flag in own]
+        first += [flag.replace("{cuda_home}", settings.layout.cuda_home) for flag in _flags(use.shim, command)]
         if use.header:
             late = "-idirafter" + _stand_in_folder(use, settings)
             first.append(f"-Xcompiler={late}" if command.tool == "nvcc" else late)
@@ -90,6 +92,10 @@ def _shims(command: Command, settings: Settings) -> Iterator[Shim]:
     for shim in settings.policy.shims:
         if not shim.include or (is_cxx and (command.uses_torch or not shim.needs_torch)):
             yield shim
+
+
+def _flags(shim: Shim, command: Command) -> list[str]:
+    return shim.flags.get("nvcc" if command.tool == "nvcc" else "gcc", [])
 
 
 def _has_unguarded(text: str, shim: Shim) -> bool:
