@@ -97,6 +97,7 @@ def drop_tests_of_the_first_shard(artifact):
     return lambda: artifact.with_name("evidence.json").rename(artifact / ID / "launcher/evidence.json")
 
 
+@pytest.mark.long
 def test_githubs_commands_in_order_publish_what_passed_into_one_index(repository, tmp_path):
     workflow = yaml.safe_load(torchmatrix("ci", "github", "--install", ".", cwd=repository).out)
     with fake_github() as github:

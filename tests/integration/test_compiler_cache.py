@@ -231,6 +231,7 @@ def cache(project):
     shutil.rmtree(PackageCache("12.4", name).folder)
 
 
+@pytest.mark.long
 def test_a_build_shares_what_it_compiled_through_remote_storage_even_if_it_fails(project, cache, tmp_path):
     def hows():
         return {

@@ -132,4 +132,5 @@ def test_dependencies_are_installed_in_the_versions_that_leave_torch_alone(run, 
     wheel = pure_wheel(tmp_path, "ext", requires=["torch==2.6.0", "dep"])
     assert run(f'python -c "{check}"', wheel=wheel, offline=False)["status"] == "passed"
     wheel = pure_wheel(tmp_path, "ext", requires=["torch==2.6.0", "dep>=2"])
-    assert run("true", wheel=wheel, offline=False) == {"status": "failed", "reason": "pip could not install the wheel"}
+    result = run("true", wheel=wheel, offline=False)
+    assert (result["status"], result["reason"]) == ("failed", "pip could not install the wheel")

@@ -8,7 +8,8 @@ from support.projects import append, build_record, copy_project, edit
 from support.tool import torchmatrix
 
 NVCC = "nvcc -Xcompiler -fPIC"
-TORCH_HEADERS = "-std=c++17 -I$(echo $(dirname $(command -v python))/../lib/*/site-packages/torch/include)"
+FIND_TORCH = "from importlib.util import find_spec; print(*find_spec('torch').submodule_search_locations)"
+TORCH_HEADERS = f'-std=c++17 -I$(python -c "{FIND_TORCH}")/include'
 
 
 @pytest.fixture

@@ -111,6 +111,7 @@ def test_an_image_with_an_nvcc_of_another_major_version_is_refused(project):
     assert "wanted nvcc 11.8 in /usr/local/cuda" in ran.err
 
 
+@pytest.mark.long
 def test_another_daemon_reuses_a_pushed_image_and_its_stopping_is_reported(locked_project, registry, tmp_path):
     project = copy_of(locked_project, tmp_path)
     shared = PULLING | {"TORCHMATRIX_IMAGE_CACHE": f"{registry}/prepared"}
@@ -143,6 +144,7 @@ def test_podman_builds_the_same_dockerfile_with_apt_packages_in_spite_of_a_dead_
     assert ran.out == "podman\n"
 
 
+@pytest.mark.long
 def test_a_driver_that_is_too_old_for_the_image_is_named_as_the_cause(locked_project, registry, tmp_path, monkeypatch):
     """A daemon calls NVIDIA's hook for `--gpus`. This stand-in for it refuses in the real one's words."""
     project = copy_of(locked_project, tmp_path)
