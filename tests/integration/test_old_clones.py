@@ -89,7 +89,8 @@ def test_a_setup_script_from_another_age_builds(tmp_path):
     project = copy_project(tmp_path / "project", "old_setup")
     torchmatrix("build", "--test", cwd=project)
     kinds = {each["kind"] for each in build_record(project, "aged", ID)["adjustments"]}
-    assert {"develop-only", "own-import", "invalid-version", "dashed-keys"} <= kinds
+    assert {"develop-only", "own-import", "invalid-version", "dashed-keys", "numpy-aliases", "old-pins"} <= kinds
+    assert "imp" not in kinds
     assert build_record(project, "aged", ID)["package_version"] == "0.2+cu124.torch2.6.0.cuda.final"
 
 

@@ -26,6 +26,8 @@ KNOWN_MODULES = {
 }
 # pytest-runner is never installed: it only serves `setup.py test`, and fails to load under current setuptools.
 _NEEDLESS = "pytest-runner"
+OLD_CYTHON = "# This needs cython<3.1, the last that knows Python 2's types."
+"""The comment with which the source stage marks old Cython code."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def read_package(root: Path, subdirectory: str) -> Package:
         *_cfg_list(config.get("options", "setup_requires", fallback="")),
         *script.keyword("setup_requires"),
         *(KNOWN_MODULES[module] for module in imports if module in KNOWN_MODULES),
-        *(["cython"] if re.search(r"""\.pyx["']""", script.text) else []),
+        *(_cython(folder) if re.search(r"""\.pyx["']""", script.text) else []),
         *(["cmake"] if uses_cmake or re.search(r"""["']cmake["' ]""", script.text) else []),
     ]
     names = [table(pyproject, "project").get("name"), config.get("metadata", "name", fallback=None)]
@@ -128,6 +130,11 @@ def _build_system(pyproject: dict[str, Any], folder: Path) -> tuple[str, tuple[s
         fix = "`requires` and `backend-path` are lists of text, and `build-backend` is text. Correct it, or patch it."
         raise BadInput("[build-system] is not as PEP 517 has it", fix, place=str(folder / "pyproject.toml"))
     return backend, tuple(path), requires
+
+
+def _cython(folder: Path) -> list[str]:
+    is_old = any(OLD_CYTHON in Script(file).text for file in folder.rglob("*.pyx"))
+    return ["cython", *(['cython<3.1; python_version < "3.14"'] if is_old else [])]
 
 
 def _released_name(folder: Path) -> str | None:

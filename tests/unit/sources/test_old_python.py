@@ -39,7 +39,8 @@ CASES = [
         "def f(double limit)",
     ),
     ("cython-numpy-types", "a.pxd", "ctypedef np.int_t index", "ctypedef np.npy_long index"),
-    ("cython-language-level", "a.pyx", "print 1 / 2", "# cython: language_level=2\nprint"),
+    ("cython-sources", "a.pyx", "# distutils: sources = ../api/mask.c\nx = 1", "#\nx = 1"),
+    ("cython-language-level", "a.pyx", "print 1 / 2", "# cython: language_level=2\n# This needs cython<3.1"),
     ("numpy-aliases", "a.py", "import numpy as n\nn.float, n.float32, n.bool", "\nfloat, n.float32, n.bool_"),
     ("numpy-aliases", "a.py", "import numpy\ndef f(int): return numpy.int", "return builtins.int"),
     (

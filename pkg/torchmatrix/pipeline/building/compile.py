@@ -10,17 +10,18 @@ from torchmatrix.engines.steps import Steps
 from torchmatrix.errors import CheckFailed
 from torchmatrix.files.tree import EPOCH
 from torchmatrix.host.failures import full_disk, place_of_work, tells_of_full_disk
-from torchmatrix.inside.shared.building import CompileRequest, CompileResult, Mending, PackageBuild, Policy, Toolchain
+from torchmatrix.inside.shared.building import CompileRequest, CompileResult, PackageBuild, Policy, Toolchain
 from torchmatrix.inside.shared.layout import Layout
 from torchmatrix.inside.shared.targets import in_order
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.placeholders import fill_placeholders
 from torchmatrix.matrix.settings import BuildSettings
 from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_cache
+from torchmatrix.pipeline.building.edits import edits_in
 from torchmatrix.pipeline.building.record import adjustments_of
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec
 from torchmatrix.pipeline.progress import Task
-from torchmatrix.sources.mending import mended, mendings_of
+from torchmatrix.sources.mending import mended
 from torchmatrix.sources.package import Package
 
 # So that a wheel comes out the same each time.
@@ -44,24 +45,20 @@ def compile_wheel(spec: WheelSpec, steps: Steps, options: CompileOptions, task: 
     cache = PackageCache(combination.cuda, package.name)
     with compiler_cache(cache, steps, task.warn) if options.uses_cache else nullcontext():
         compiled = steps.call(request, task.log, options.timeout)
-    edits = [
-        Mending(each.kind, old_code.rules()[each.kind].mend, file)
-        for each in mendings_of(source)
-        for file in each.files
-    ]
-    compiled = replace(compiled, mendings=[*edits, *compiled.mendings])
+    raw = steps.scratch / Path(compiled.wheel).name if compiled.wheel else None
+    if raw:
+        steps.workspace.copy_out(f"wheel/{raw.name}", raw)
+    compiled = replace(compiled, mendings=[*edits_in(raw, source, package), *compiled.mendings])
     for adjustment in adjustments_of(compiled):
         say = task.reporter.warn if adjustment.kind in ("capability", "warps", "warp-masks") else task.reporter.note
         rule = f" [{adjustment.kind}]" if adjustment.kind in old_code.rules() else ""
         say(f"{task.name}: adjusted: {adjustment.note}{rule}")
     if compiled.refusal:
         raise CheckFailed(compiled.refusal.cause, compiled.refusal.fix)
-    if compiled.wheel is None:
+    if raw is None:
         failure = task.failure("the build failed")
         said = tells_of_full_disk(failure.cause)
         raise full_disk(place_of_work(steps.environment.engine), said) if said else failure
-    raw = steps.scratch / Path(compiled.wheel).name
-    steps.workspace.copy_out(f"wheel/{raw.name}", raw)
     return raw, compiled
 
 

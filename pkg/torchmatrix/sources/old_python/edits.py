@@ -13,6 +13,7 @@ from torchmatrix.inside.shared.old_python import Mend, Module
 from torchmatrix.sources.old_python import metadata
 from torchmatrix.sources.old_python.packages import join_scripts, wrap_ffi
 from torchmatrix.sources.old_python.texts import Texts
+from torchmatrix.sources.package import OLD_CYTHON
 from torchmatrix.sources.script import SUPPLIED
 from torchmatrix.sources.source import Source
 from torchmatrix.sources.stage import Edit
@@ -33,7 +34,6 @@ def python_edits(
     if "old-pins" in rules:
         lift = partial(metadata.without_old_pins, python=python)
         texts.rewrite_each("old-pins", _metadata_files(texts, folders), lift)
-    _cython(texts, files, rules)
     module = lru_cache(maxsize=None)(Module)
     for name, rule in rules.items():
         if mend := mend_of(rule):
@@ -86,6 +86,7 @@ def _packaged(source: Source, rules: Mapping[str, Rule], folders: Collection[str
             file: partial(metadata.with_readable_requirements, is_python=file.endswith(".py")) for file in files
         }
         texts.rewrite("invalid-requirement", rewrites)
+    _cython(texts, [file for file in texts.files if _is_built(file, folders)], rules)
     return texts
 
 
@@ -112,14 +113,27 @@ def _cython(texts: Texts, files: list[str], rules: Mapping[str, Rule]) -> None:
         # A script that compiles the C where it finds it names that file too.
         unnamed = [file for file in made if not re.search(rf"""{re.escape(PurePosixPath(file).name)}["']""", scripts)]
         texts.rewrite_each("cython-output", unnamed, lambda _: None)
+    if "cython-sources" in rules:
+        texts.rewrite_each("cython-sources", modules, partial(_without_absent_sources, texts.files))
     is_old = made or any(_BEFORE_CYTHON_3.search(Module(texts[file]).code) for file in modules)
     if "cython-language-level" in rules and is_old and "language_level" not in scripts:
         texts.rewrite_each("cython-language-level", modules, _at_level_2)
 
 
+def _without_absent_sources(files: list[str], text: str) -> str:
+    """Cython's old build_ext took no notice of this directive, so a copied module may name another project's files."""
+
+    def kept(line: re.Match[str]) -> str:
+        tails = tuple("/" + re.sub(r"^(\.\.?/)+", "", name) for name in line[1].replace(",", " ").split())
+        return line[0] if any(f"/{file}".endswith(tails) for file in files) else "#"
+
+    return re.sub(r"(?m)^# *distutils: *sources *= *(\.\./[^\r\n]*)", kept, text)
+
+
 def _at_level_2(text: str) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    return text if "language_level" in text else f"# cython: language_level=2{newline}" + text.removeprefix("\ufeff")
+    first = f"# cython: language_level=2{newline}{OLD_CYTHON}{newline}"
+    return text if "language_level" in text else first + text.removeprefix("\ufeff")
 
 
 def _calls_without(rule: Rule, text: str) -> Iterator[int]:

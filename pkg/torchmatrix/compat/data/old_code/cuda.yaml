@@ -111,6 +111,14 @@ cccl-folder:
   port: Add the toolkit's include/cccl to the include path
   mend: Thrust, CUB and libcu++ are found in include/cccl
   flags: {gcc: ['-isystem{cuda_home}/include/cccl']}
+cccl-standard:
+  of: CUDA
+  last: "12.9"
+  api: Thrust or CUB under a standard before C++17
+  error: '(?:Thrust|CUB|libcu\+\+) requires at least C\+\+ ?17'
+  port: Pass -std=c++17
+  mend: the standard became C++17, which Thrust and CUB need
+  arguments: {'^(--?std[=\n])c\+\+(?:03|11|14)$': '\1c++17'}
 cub-names:
   of: CUDA
   last: "12.9"

@@ -40,12 +40,18 @@ cython-output:
   api: C that an old Cython generated
   port: Delete it
   mend: C that an old Cython generated was removed, so that it is generated again
+cython-sources:
+  of: Cython
+  last: "0.29"
+  api: a `distutils` directive for sources that the project does not have
+  port: Take it out
+  mend: a Cython directive that names sources outside the project is ignored, as it was before Cython 3
 cython-language-level:
   of: Cython
   last: "0.29"
   api: Cython code that relies on Python 2's meaning
-  port: 'Add `# cython: language_level=2`'
-  mend: Cython code from before Cython 3 keeps language level 2, and so its integer division
+  port: 'Add `# cython: language_level=2`, and build with cython<3.1'
+  mend: Cython code from before Cython 3 keeps language level 2, and so its integer division, and is built with Cython 3.0
 use-2to3:
   of: setuptools
   last: "57"

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
 from pathlib import Path
 from typing import Any, Sequence
+from unittest import mock
 
 import cffi
 import torch.utils
@@ -56,10 +58,19 @@ class Extension(cffi.FFI):  # type: ignore[misc]
         for stale in self._folder.glob(f"{name}.*so"):
             stale.unlink()
         # distutils remembers the folders that it has made, so each extension needs new ones.
-        built = self.compile(tmpdir=str(work / str(list(EXTENSIONS).index(self._folder))), verbose=True)
+        objects = work / str(list(EXTENSIONS).index(self._folder))
+        with mock.patch.dict(os.environ, self._compiler()):
+            built = self.compile(tmpdir=str(objects), verbose=True)
         shutil.move(built, self._folder / (name + sysconfig.get_config_var("EXT_SUFFIX")))
         self._write_package(name)
         shutil.rmtree(work)
+
+    def _compiler(self) -> dict[str, str]:
+        """Some projects have C++ in their .c files, and are built with `CC=g++ python build.py`."""
+        files = (file for pattern in ("*.sh", "[Mm]akefile", "[Rr][Ee][Aa][Dd]*") for file in self._start.glob(pattern))
+        texts = (file.read_text(errors="replace") for file in files if file.is_file())
+        is_cxx = any(re.search(r"\bCC=\S*\+\+\S* +python", text) for text in texts)
+        return {"CC": os.environ.get("CXX", "g++")} if is_cxx else {}
 
     def _source(self, functions: dict[str, Any]) -> str:
         """Each function is called through one that THError can jump back to."""
@@ -67,7 +78,9 @@ class Extension(cffi.FFI):  # type: ignore[misc]
         lines += [f'#include "{file}"' for file in self._declared]
         lines.append((_HERE / "runtime.c").read_text())
         if self._with_cuda:
-            lines.append("cudaStream_t THCState_getCurrentStream(THCState *unused) { return th_stream(); }")
+            lines.append(
+                "cudaStream_t THCState_getCurrentStream(THCState *unused) { return (cudaStream_t)th_stream(); }"
+            )
         for name, kind in ((name, kind) for name, kind in functions.items() if not kind.ellipsis):
             names = [f"argument{index}" for index in range(len(kind.args))]
             parameters = ", ".join(each.get_c_name(called) for each, called in zip(kind.args, names)) or "void"
