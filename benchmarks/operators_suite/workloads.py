@@ -105,10 +105,11 @@ def affine_grid(random: Random) -> Workload:
 
 
 def sampled_shapes(random: Random, *more_sizes: tuple[int, int]) -> tuple[tuple[int, ...], tuple[int, int]]:
-    """An image, and the size of its samples: the same, halved, doubled or a glimpse."""
+    """An image, and the size of its samples: the same, smaller, doubled or a glimpse."""
     height, width = random.choice(IMAGES)
     channels = random.choice([c for c in (1, 2, 3, 3, 4, 19, 32, 64, 128, 256) if c * height * width <= 2**24])
-    sizes = [(height, width)] * 4 + [(height // 2, width // 2), (2 * height, 2 * width), (7, 7), (32, 32), *more_sizes]
+    smaller = [(max(height // by, 1), max(width // by, 1)) for by in (2, 4)]
+    sizes = [*[(height, width)] * 4, *smaller, (2 * height, 2 * width), (7, 7), (32, 32), *more_sizes]
     size = random.choice(sizes)
     return (
         batch_for(random, channels * max(height * width, math.prod(size)), 512, 2**26),
@@ -208,7 +209,7 @@ def taylor_cross_entropy(random: Random) -> Workload:
         named(title, kind, f"order {order}"),
         [x, labels],
         partial(ops.taylor_cross_entropy, order=order),
-        lambda x, labels: F.nll_loss(peers.taylor_softmax(x, 1, order, log=True), labels),
+        lambda x, labels: F.nll_loss(peers.taylor_softmax(x, 1, order, log=True).contiguous(), labels),
     )
 
 

@@ -116,14 +116,15 @@ __global__ void __launch_bounds__(kWarp* kMostSlabLanes)
                          AnyArray grad_bias) {
   const int at = blockIdx.x * blockDim.x + threadIdx.x, per_filter = weights / problem.out.channels;
   const bool exists = at < weights;
-  const Index stride = weights + problem.out.channels;
-  const float products = sum_slabs(exists ? slabs + at : nullptr, stride, count);
-  const float grads = sum_slabs(exists ? slabs + weights + at / per_filter : nullptr, stride, count);
+  const float weight = exists ? load(problem.filters, at) : 0.f;
+  const float* const firsts[2] = {exists ? slabs + at : nullptr, slabs + weights + at / per_filter};
+  float sums[2] = {};  // of g x, and of g
+  sum_slabs(firsts, weights + problem.out.channels, count, sums);
   if (threadIdx.y != 0) return;
-  float value = 0.f;
+  const float value = fmaf(-weight, sums[1], sums[0]);
   if (exists) {
-    raw[at] = value = fmaf(-load(problem.filters, at), grads, products);
-    if (grad_bias.data && at % per_filter == 0) store(grad_bias, at / per_filter, grads);
+    raw[at] = value;
+    if (grad_bias.data && at % per_filter == 0) store(grad_bias, at / per_filter, sums[1]);
   }
   const float total = warp_reduce(value * value, Sum());
   if (exists && at % kWarp == 0) squares[at / kWarp] = total;

@@ -30,10 +30,11 @@ Strips strips_of(const AdderProblem& problem, bool backward) {
   return strips;
 }
 
+Index blocks_of(const Strips& strips) { return strips.tiles * ceil_div(strips.target.channels, kStripChannels); }
+
 template <class Term>
-void sweep_strips(const Gpu& gpu, const AdderProblem& problem, const void* source, void* target) {
-  const Strips strips = strips_of(problem, Term::kBackward);
-  const LaunchShape shape = {strips.tiles * ceil_div(strips.target.channels, kStripChannels), dim3(kWarp, kStripWarps)};
+void sweep_strips(const Gpu& gpu, const AdderProblem& problem, const Strips& strips, const void* source, void* target) {
+  const LaunchShape shape = {blocks_of(strips), dim3(kWarp, kStripWarps)};
   with_dtype(problem.input.dtype, [&](auto element) {
     using T = decltype(element);
     launch(gpu, adder_strip_sweep_kernel<Term, T>, shape, problem, strips, static_cast<const T*>(source),
@@ -44,7 +45,13 @@ void sweep_strips(const Gpu& gpu, const AdderProblem& problem, const void* sourc
 template <class Term>
 void sweep(const Gpu& gpu, const AdderProblem& problem, const void* source, void* target) {
   const Planes from = Term::kBackward ? problem.out : problem.in, to = Term::kBackward ? problem.in : problem.out;
-  if (suits_strips(problem, to)) return sweep_strips<Term>(gpu, problem, source, target);
+  if (suits_strips(problem, to)) {
+    // A block of strips takes all source channels in turn, which is too long a wait if most of the GPU is idle.
+    const Strips strips = strips_of(problem, Term::kBackward);
+    if (from.channels <= 48 || 2 * blocks_of(strips) >= gpu.multiprocessors) {
+      return sweep_strips<Term>(gpu, problem, strips, source, target);
+    }
+  }
 
   const Index count = round_up(to.channels, Term::kChannels) * from.channels * problem.size * problem.size;
   float* packed = gpu.scratch<float>(count);
@@ -61,12 +68,24 @@ void sweep(const Gpu& gpu, const AdderProblem& problem, const void* source, void
   const Index jobs = static_cast<Index>(grid.tiles) * grid.phases_down * grid.phases_across;
   // Small feature maps have too few pixels to give each scheduler three warps.
   grid.splits = power_of_two(ceil_div(12 * gpu.multiprocessors, std::max<Index>(groups * jobs, 1)), 1, kSweepWarps);
-  const LaunchShape shape = {ceil_div(groups * grid.splits, kSweepWarps) * jobs, dim3(kWarp, kSweepWarps)};
+  LaunchShape shape = {ceil_div(groups * grid.splits, kSweepWarps) * jobs, dim3(kWarp, kSweepWarps)};
+  // A further launch costs about as much as 16 steps.
+  const Index taps = ceil_div(problem.size, spacing), channels = ceil_div(from.channels, grid.splits);
+  const Index wanted =
+      std::min(4 * gpu.multiprocessors / std::max<Index>(shape.blocks, 1), taps * taps * channels / 16);
+  grid.row_parts = std::max<Index>(std::min(wanted, taps), 1);
+  grid.channel_parts = std::max<Index>(std::min(wanted / grid.row_parts, channels), 1);
+  shape.rows = grid.row_parts * grid.channel_parts;
+  const Index size = problem.batch * size_of_image(to);
+  grid.slabs = gpu.scratch<float>(shape.rows > 1 ? shape.rows * size : 0);
   with_dtype(problem.input.dtype, [&](auto element) {
     using T = decltype(element);
     launch(gpu, adder_sweep_kernel<Term, T>, shape, problem, grid, static_cast<const T*>(source), packed,
            static_cast<T*>(target));
   });
+  if (!grid.slabs) return;
+  launch(gpu, adder_add_parts_kernel, slab_shape(size, shape.rows), grid.slabs, shape.rows, size,
+         AnyArray{target, problem.input.dtype});
 }
 
 int weights_of(const AdderProblem& problem) {

@@ -86,7 +86,7 @@ TM_DEVICE void load_strip_weights(const AdderProblem& problem, int first_source,
 }
 
 template <class Term, class T>
-__global__ void __launch_bounds__(kStripThreads, Term::kBackward ? 4 : 5)
+__global__ void __launch_bounds__(kStripThreads, 4)
     adder_strip_sweep_kernel(AdderProblem problem, Strips strips, const T* __restrict__ source,
                              T* __restrict__ target) {
   constexpr int kTargets = kStripChannels / kStripWarps;

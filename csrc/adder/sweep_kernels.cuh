@@ -20,6 +20,10 @@ struct SweepGrid {
   int phases_down, phases_across;
   int rows, columns;  // of one phase
   int splits;         // warps that share pixels and divide the source channels among them
+  // If blocks are still too few, those along blockIdx.y divide the filters' rows and the source channels further. Each
+  // then leaves an fp32 copy of the target in `slabs`, which is otherwise null.
+  int row_parts, channel_parts;
+  float* slabs;
 };
 
 // Along one axis, target pixel t of a phase lies at `spacing * t + phase`. Its n-th tap is filter position
@@ -61,7 +65,7 @@ struct AdderInputGradient {
     return {problem.stride, padded % problem.stride, 1, padded / problem.stride, -1};
   }
   static TM_DEVICE float prepare(float weight) { return fmaf(weight, 0.5f, 0.5f); }
-  static TM_DEVICE float prepare_input(float x) { return 0.5f * x; }
+  static TM_DEVICE float prepare_input(float x) { return __fmul_rn(0.5f, x); }
   static TM_DEVICE float add_term(float sum, float g, float weight, float half) {
     return fmaf(g, __saturatef(weight - half), sum);
   }
@@ -141,12 +145,14 @@ __global__ void __launch_bounds__(kSweepWarps* kWarp, 4)
     Pack<float, kChannels> weights;
     T values[kPixels];
   };
-  const int share = (from.channels + grid.splits - 1) / grid.splits;
-  const int begin = part * share, count = min(share, from.channels - begin);
+  const int parts = grid.channel_parts * grid.splits, share = (from.channels + parts - 1) / parts;
+  const int begin = (blockIdx.y / grid.row_parts * grid.splits + part) * share,
+            count = min(share, from.channels - begin);
   const Index from_image = static_cast<Index>(from.channels) * from_plane;
   source += first_image * from_image + static_cast<Index>(begin) * from_plane;
 #pragma unroll 1
-  for (int i = down.first_tap, dy = down.origin; i < problem.size; i += down.spacing, dy += down.direction) {
+  for (int n = blockIdx.y % grid.row_parts; down.first_tap + n * down.spacing < problem.size; n += grid.row_parts) {
+    const int i = down.first_tap + n * down.spacing, dy = down.origin + n * down.direction;
 #pragma unroll 1
     for (int j = across.first_tap, dx = across.origin; j < problem.size; j += across.spacing, dx += across.direction) {
       const T* values[kPixels];
@@ -191,21 +197,32 @@ __global__ void __launch_bounds__(kSweepWarps* kWarp, 4)
     for (int i = 0; i < kPixels * kChannels; ++i) totals[i] += results[threadIdx.y + other - 1][i][threadIdx.x];
   }
   float offsets[kChannels] = {};
-  if (!Term::kBackward && problem.bias.data) {
+  if (!Term::kBackward && problem.bias.data && blockIdx.y == 0) {
     with_pointer(problem.bias, [&](auto* bias) {
 #pragma unroll
       for (int c = 0; c < kChannels; ++c) offsets[c] = widen(bias[first_channel + min(c, channels - 1)]);
     });
   }
+  const auto write = [&](auto* array, auto element) {
 #pragma unroll
-  for (int p = 0; p < kPixels; ++p) {
-    if (image[p] < 0) continue;
-    T* output = target + target_offset(p);
+    for (int p = 0; p < kPixels; ++p) {
+      if (image[p] < 0) continue;
+      auto* output = array + target_offset(p);
 #pragma unroll
-    for (int c = 0; c < kChannels; ++c, output += to_plane) {
-      if (c < channels) *output = narrow<T>(totals[p * kChannels + c] + offsets[c]);
+      for (int c = 0; c < kChannels; ++c, output += to_plane) {
+        if (c < channels) *output = narrow<decltype(element)>(totals[p * kChannels + c] + offsets[c]);
+      }
     }
-  }
+  };
+  if (grid.slabs) return write(grid.slabs + blockIdx.y * problem.batch * to.channels * to_plane, 0.f);
+  write(target, T{});
+}
+
+__global__ void __launch_bounds__(kWarp* kMostSlabLanes)
+    adder_add_parts_kernel(const float* slabs, int count, Index size, AnyArray target) {
+  const Index at = thread_in_grid();
+  const float total = sum_slabs(at < size ? slabs + at : nullptr, size, count);
+  if (threadIdx.y == 0 && at < size) store(target, at, total);
 }
 
 }  // namespace tmops

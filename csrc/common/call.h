@@ -25,7 +25,7 @@ class Call final : public Gpu {
 
   at::TensorOptions options(at::ScalarType type) const { return at::TensorOptions(type).device(device_); }
 
-  Tensor empty(at::IntArrayRef shape, at::ScalarType type) const { return at::empty(shape, options(type)); }
+  Tensor empty(at::IntArrayRef shape, at::ScalarType type) const { return empty_on_gpu(shape, options(type)); }
 
   // A gradient that is not needed is returned with no elements, so that its array is null.
   Tensor empty_gradient(const Tensor& of, bool needed) const {
@@ -105,8 +105,8 @@ class Call final : public Gpu {
   }
 
   void* allocate(Index bytes) const override {
-    scratch_.push_back(empty({bytes}, at::kByte));
-    return scratch_.back().data_ptr();
+    scratch_.push_back(c10::cuda::CUDACachingAllocator::get()->allocate(bytes));
+    return scratch_.back().get();
   }
 
   int attribute(cudaDeviceAttr which) const {
@@ -118,7 +118,7 @@ class Call final : public Gpu {
   const char* name_;
   c10::Device device_;
   c10::cuda::CUDAGuard guard_;
-  mutable c10::SmallVector<Tensor, 4> scratch_;
+  mutable c10::SmallVector<c10::DataPtr, 4> scratch_;
 };
 
 inline Shape with_last_size(const Tensor& tensor, int64_t size) {

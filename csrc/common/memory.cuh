@@ -42,6 +42,14 @@ TM_DEVICE void store_floats(T* to, const Pack<float, N>& values) {
   store_pack(to, stored);
 }
 
+// For global memory that no thread writes, where the compiler cannot see as much.
+TM_DEVICE float load_constant(const float* from) { return __ldg(from); }
+
+template <class T>
+TM_DEVICE T load_constant(const T* from) {
+  return {__ldg(&from->bits)};
+}
+
 // Calls `body` with the array's pointer, in its real type.
 template <class Body>
 TM_DEVICE void with_pointer(const AnyArray& array, Body body) {
@@ -69,6 +77,17 @@ TM_DEVICE void store_floats(const AnyArray& array, Index at, const Pack<float, N
 TM_DEVICE float load(const AnyArray& array, Index at) { return load_floats<1>(array, at).at[0]; }
 
 TM_DEVICE void store(const AnyArray& array, Index at, float value) { store_floats(array, at, Pack<float, 1>{{value}}); }
+
+// `load` in two steps. Converting waits for the memory, so other loads can be started between them.
+TM_DEVICE unsigned load_bits(const AnyArray& array, Index at) {
+  if (array.dtype == Dtype::kFloat) return static_cast<const unsigned*>(array.data)[at];
+  return static_cast<const unsigned short*>(array.data)[at];
+}
+
+TM_DEVICE float widen(Dtype dtype, unsigned bits) {
+  if (dtype == Dtype::kHalf) return widen(Half{static_cast<unsigned short>(bits)});
+  return __uint_as_float(dtype == Dtype::kFloat ? bits : bits << 16);
+}
 
 TM_DEVICE float rounded_to(Dtype dtype, float value) {
   if (dtype == Dtype::kFloat) return value;

@@ -66,6 +66,14 @@ TM_DEVICE float fast_reciprocal(float x) {
   return result;
 }
 
+// `pointer + count` in one instruction. Left alone, the compiler regroups such sums into 64-bit multiplications.
+template <class T>
+TM_DEVICE const T* advanced(const T* pointer, int count) {
+  const T* result;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(result) : "r"(count), "n"(static_cast<int>(sizeof(T))), "l"(pointer));
+  return result;
+}
+
 // Adds to neighbours in global memory, aligned to their total size. sm_90 does a pair in one request.
 TM_DEVICE void atomic_add(float* to, const float (&values)[1]) { atomicAdd(to, values[0]); }
 
@@ -217,17 +225,14 @@ TM_DEVICE void load_matrices(unsigned* to, const void* row) {
   }
 }
 #undef TM_LDMATRIX
-
-// The reverse, for four matrices that lie one after another at `first`.
-TM_DEVICE void store_matrices(void* first, int lane, const unsigned* from) {
-#if TM_ARCH >= 900
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(shared_address(first) + 16 * lane),
-               "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3])
-               : "memory");
-#else
-#pragma unroll
-  for (int matrix = 0; matrix < 4; ++matrix) static_cast<unsigned*>(first)[32 * matrix + lane] = from[matrix];
 #endif
+
+#if TM_ARCH >= 900
+// The reverse.
+TM_DEVICE void store_matrices(void* row, const unsigned* from) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(shared_address(row)), "r"(from[0]),
+               "r"(from[1]), "r"(from[2]), "r"(from[3])
+               : "memory");
 }
 #endif
 

@@ -10,6 +10,8 @@ constexpr unsigned kWholeWarp = 0xffffffff;
 
 TM_DEVICE int thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 
+TM_DEVICE Index thread_in_grid() { return static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x; }
+
 struct Sum {
   TM_DEVICE float operator()(float a, float b) const { return a + b; }
 };
@@ -23,6 +25,16 @@ template <class Op>
 TM_DEVICE float warp_reduce(float value, Op op, int lanes = kWarp) {
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
     value = op(value, __shfl_xor_sync(kWholeWarp, value, distance));
+  }
+  return value;
+}
+
+// The sum over this lane and those before it.
+TM_DEVICE int warp_scan(int value, int lane) {
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const int before = __shfl_up_sync(kWholeWarp, value, distance);
+    if (lane >= distance) value += before;
   }
   return value;
 }
@@ -55,22 +67,34 @@ TM_DEVICE float warp_sums(const float (&values)[8], int lane) {
 }
 
 // Adds partial results that blocks of an earlier kernel left `stride` apart. Each column of the block sums from its own
-// `first`, which may be null, and its first thread gets the result.
+// `first`, which may be null, and its first thread gets the result. A kernel may call it once.
 constexpr int kMostSlabLanes = 32;
 
-TM_DEVICE float sum_slabs(const float* first, Index stride, Index slabs) {
-  __shared__ float of_thread[kMostSlabLanes * kWarp];
-  float total = 0.f;
-  if (first) {
-#pragma unroll 4
-    for (Index slab = threadIdx.y; slab < slabs; slab += blockDim.y) total += first[slab * stride];
+template <int Count>
+TM_DEVICE void sum_slabs(const float* const (&firsts)[Count], Index stride, Index slabs, float (&totals)[Count]) {
+  __shared__ float of_thread[Count][kMostSlabLanes * kWarp];
+  const int count = firsts[0] ? slabs : 0;
+#pragma unroll 8
+  for (int slab = threadIdx.y; slab < count; slab += blockDim.y) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) totals[i] += firsts[i][slab * stride];
   }
-  __syncthreads();  // an earlier call may still be reading
-  of_thread[thread_in_block()] = total;
+#pragma unroll
+  for (int i = 0; i < Count; ++i) of_thread[i][thread_in_block()] = totals[i];
   __syncthreads();
-#pragma unroll 4
-  for (int lane = 1; threadIdx.y == 0 && lane < blockDim.y; ++lane) total += of_thread[lane * blockDim.x + threadIdx.x];
-  return total;
+  if (threadIdx.y != 0) return;
+#pragma unroll 8
+  for (int lane = 1; lane < blockDim.y; ++lane) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) totals[i] += of_thread[i][lane * blockDim.x + threadIdx.x];
+  }
+}
+
+TM_DEVICE float sum_slabs(const float* first, Index stride, Index slabs) {
+  const float* const firsts[1] = {first};
+  float totals[1] = {};
+  sum_slabs(firsts, stride, slabs, totals);
+  return totals[0];
 }
 
 }  // namespace tmops

@@ -10,13 +10,14 @@
 #include <ATen/Context.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <torch/csrc/autograd/custom_function.h>
 #include <torch/library.h>
 
-#if TM_TORCH >= 111
-#include <ATen/ops/empty.h>
+#if TM_TORCH >= 204
+#include <ATen/cuda/EmptyTensor.h>
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/mm.h>
 #else
@@ -36,8 +37,17 @@ using at::Tensor;
 
 #if TM_TORCH >= 204
 using OptionalTensor = std::optional<Tensor>;
+
+// As at::empty, less two trips through the dispatcher.
+inline Tensor empty_on_gpu(at::IntArrayRef shape, const at::TensorOptions& options) {
+  return at::detail::empty_cuda(shape, options);
+}
 #else
 using OptionalTensor = c10::optional<Tensor>;
+
+inline Tensor empty_on_gpu(at::IntArrayRef shape, const at::TensorOptions& options) {
+  return at::empty(shape, options);
+}
 #endif
 
 }  // namespace tmops

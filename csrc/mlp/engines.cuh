@@ -131,14 +131,27 @@ struct TensorEngine {
     Rows pairs = How == Finish::kMask ? rows(mask, 0) : Rows{};
 #pragma unroll
     for (int p = 0; p < 4; ++p) pairs.at[p] = finished_pair<T, How>(sums + 2 * p, pairs.at[p]);
-    store_matrices(tile, lane, pairs.at);
+    put(tile, pairs);
+  }
+
+  // The reverse of `rows`.
+  TM_DEVICE void put(T* tile, const Rows& pairs) const {
+#if TM_ARCH >= 900
+    store_matrices(tile + matrix_row(lane), pairs.at);
+#else
+#pragma unroll
+    for (int p = 0; p < 4; ++p) *reinterpret_cast<unsigned*>(tile + in_tile(place(lane, 2 * p))) = pairs.at[p];
+#endif
   }
 
  private:
+  // Row i % 8 of 8 by 8 matrix i / 8. The matrices are numbered down the left of the tile, and then down the right.
+  static TM_DEVICE int matrix_row(int i) { return in_tile({i & 15, (i & 16) / 2}); }
+
   template <bool Transposed>
   static TM_DEVICE Rows matrices(const T* tile, int row) {
     Rows result;
-    load_matrices<Transposed>(result.at, tile + 8 * row);
+    load_matrices<Transposed>(result.at, tile + matrix_row(row));
     return result;
   }
 };

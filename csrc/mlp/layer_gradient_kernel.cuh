@@ -84,15 +84,17 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp, 2)
 
     float sums[4][2][8] = {};
     T* const below = static_cast<T*>(layer.grad_input);
+    // Blocks that read the same inputs take turns at the derivative. Its operand is loaded a step ahead.
+    Pack<T, 8> raw[2] = {};
+    const auto start_deriving = [&](Index row, int turn) {
+      if (!below || turn != block_row || row < 0) return;
+      inputs.each(row, [&](int half, int, Index offset, bool exists) {
+        if (exists) raw[half] = load_pack<8>(below + offset);
+      });
+    };
+    start_deriving(row, 0);
 #pragma unroll 1
     for (int stage = 0, turn = 0; row >= 0; row -= stride) {
-      Pack<T, 8> raw[2] = {};
-      const bool derives = below && turn == block_row;  // blocks that read the same inputs take turns
-      if (derives) {
-        inputs.each(row, [&](int half, int, Index offset, bool exists) {
-          if (exists) raw[half] = load_pack<8>(below + offset);
-        });
-      }
       finish_copies_but_last_group();
       __syncthreads();
       start_reading(row - 2 * stride, stage == 0 ? kGradientStages - 1 : stage - 1);
@@ -113,7 +115,7 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp, 2)
         }
       }
 
-      if (derives) {
+      if (below && turn == block_row) {
         inputs.each(row, [&](int half, int place, Index offset, bool exists) {
           const auto outputs = load_floats<8>(input_tiles + place);
           if (exists) store_floats(below + offset, deactivate(layer.activation, outputs, widen(raw[half])));
@@ -121,6 +123,7 @@ __global__ void __launch_bounds__(kGradientWarps* kWarp, 2)
       }
       stage = stage + 1 == kGradientStages ? 0 : stage + 1;
       turn = turn + 1 == down ? 0 : turn + 1;
+      start_deriving(row - stride, turn);
     }
 
     // Tiles beyond the matrix multiplied whatever shared memory held, and are dropped here.

@@ -20,15 +20,15 @@ void launch_activation(const Gpu& gpu, Activation activation, const void* output
 
 }  // namespace
 
-void pad_weights(const Gpu& gpu, const MlpProblem& problem, LayerSizes padded, void* to) {
-  LaunchShape shape = threads(padded.width * std::max({padded.inputs, padded.width, padded.outputs}));
+void pad_weights(const Gpu& gpu, const MlpProblem& problem, int width, void* to) {
+  LaunchShape shape = threads(width * std::max({problem.inputs, width, problem.outputs}));
   shape.rows = problem.hidden + 1;
-  launch(gpu, pad_weights_kernel, shape, problem, padded, AnyArray{to, problem.input.dtype});
+  launch(gpu, pad_weights_kernel, shape, problem, width, AnyArray{to, problem.input.dtype});
 }
 
-void resize_rows(const Gpu& gpu, Index rows, const void* from, int from_length, void* to, int to_length) {
-  launch(gpu, resize_rows_kernel, threads(ceil_div(rows * to_length, 8)), rows, static_cast<const Half*>(from),
-         from_length, static_cast<Half*>(to), to_length);
+void pad_rows(const Gpu& gpu, Index rows, const void* from, int from_length, void* to, int to_length) {
+  launch(gpu, pad_rows_kernel, threads(rows * to_length / 8), rows, static_cast<const Half*>(from), from_length,
+         static_cast<Half*>(to), to_length);
 }
 
 void apply_activation(const Gpu& gpu, Activation activation, AnyArray values, Index count) {

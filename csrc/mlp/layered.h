@@ -6,11 +6,11 @@
 
 namespace tmops {
 
-// Writes each layer's matrix in turn, in the input's type and padded with zeros to `padded`.
-void pad_weights(const Gpu& gpu, const MlpProblem& problem, LayerSizes padded, void* to);
+// Writes each layer's matrix in turn, in the input's type and with the hidden layers padded with zeros to `width`.
+void pad_weights(const Gpu& gpu, const MlpProblem& problem, int width, void* to);
 
-// Copies 16-bit rows to another length, cut short or padded with zeros. `from` may start anywhere.
-void resize_rows(const Gpu& gpu, Index rows, const void* from, int from_length, void* to, int to_length);
+// Copies 16-bit rows, which may start anywhere, and pads them with zeros to a multiple of 8.
+void pad_rows(const Gpu& gpu, Index rows, const void* from, int from_length, void* to, int to_length);
 
 // Both work in place, on a multiple of 16 bytes.
 void apply_activation(const Gpu& gpu, Activation activation, AnyArray values, Index count);

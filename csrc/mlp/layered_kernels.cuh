@@ -9,38 +9,26 @@ namespace tmops {
 
 constexpr int kLayerThreads = 256;
 
-TM_DEVICE Index thread_in_grid() { return static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x; }
-
 // blockIdx.y is the layer.
-__global__ void __launch_bounds__(kLayerThreads)
-    pad_weights_kernel(MlpProblem problem, LayerSizes padded, AnyArray to) {
-  const Network network = {padded.inputs, padded.width, padded.outputs, problem.hidden};
+__global__ void __launch_bounds__(kLayerThreads) pad_weights_kernel(MlpProblem problem, int width, AnyArray to) {
+  const Network network = {problem.inputs, width, problem.outputs, problem.hidden};
   const int layer = blockIdx.y, at = thread_in_grid(), out = at / network.fan_in(layer);
   if (out >= network.fan_out(layer)) return;
   const int flat = used_weight(problem, layer, out, at % network.fan_in(layer));
   store(to, network.weights_before(layer) + at, flat >= 0 ? load(problem.weights, flat) : 0.f);
 }
 
-// A thread fills 16 bytes of `to`, which may span rows.
+// A thread fills 16 bytes of `to`.
 __global__ void __launch_bounds__(kLayerThreads)
-    resize_rows_kernel(Index rows, const Half* __restrict__ from, int from_length, Half* __restrict__ to,
-                       int to_length) {
-  const Index first = 8 * thread_in_grid(), count = rows * to_length - first;
-  if (count <= 0) return;
-  const Index row = first / to_length;
-  int column = first - row * to_length;
-  from += row * from_length;
+    pad_rows_kernel(Index rows, const Half* __restrict__ from, int from_length, Half* __restrict__ to, int to_length) {
+  const Index first = 8 * thread_in_grid(), row = first / to_length;
+  if (row >= rows) return;
+  const int column = first - row * to_length;
+  from += row * from_length + column;
   Pack<Half, 8> values;
 #pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    values.at[i] = i < count && column < from_length ? from[column] : Half{};
-    if (++column == to_length) column = 0, from += from_length;
-  }
-  if (count >= 8) return store_pack(to + first, values);
-#pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    if (i < count) to[first + i] = values.at[i];
-  }
+  for (int i = 0; i < 8; ++i) values.at[i] = column + i < from_length ? from[i] : Half{};
+  store_pack(to + first, values);
 }
 
 // The activation, or with `outputs` its derivative. Last rows first: the product has just left them in L2, and the next

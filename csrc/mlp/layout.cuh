@@ -15,8 +15,9 @@ struct Place {
   int row, column;
 };
 
-// A tile is four 8 by 8 matrices, each contiguous: ldmatrix then meets no bank conflict, with no padding or swizzle.
-TM_DEVICE int in_tile(Place place) { return place.column / 8 * 128 + place.row * 8 + place.column % 8; }
+// A tile is row-major, so that 32 bytes of global memory stay together when they are copied in the background. Every
+// other run of four rows has its halves swapped, which keeps ldmatrix free of bank conflicts.
+TM_DEVICE int in_tile(Place place) { return place.row * kTileSide + (place.column ^ (place.row & 4) * 2); }
 
 // The network's sizes in tiles.
 struct Network {

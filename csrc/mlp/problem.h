@@ -14,10 +14,6 @@ struct MlpProblem {
   AnyArray input, weights;  // every other array with a row for each input has the input's type
 };
 
-struct LayerSizes {
-  int inputs, width, outputs;
-};
-
 // One layer of the layered MLP, in its padded sizes.
 struct LayerGradient {
   Index batch;

@@ -119,7 +119,7 @@ class RegisterChain {
     for (int i = 0; i < kTiles; ++i) {
 #pragma unroll
       for (int p = 0; p < 4; ++p) held_[i].at[p] = finished_pair<Element, How>(sums[i] + 2 * p, held_[i].at[p]);
-      if (Keep) store_matrices(rows_.column(to) + i * kTileSize, engine_.lane, held_[i].at);
+      if (Keep) engine_.put(rows_.column(to) + i * kTileSize, held_[i]);
     }
   }
 

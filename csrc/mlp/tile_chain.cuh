@@ -48,6 +48,7 @@ class TileChain {
  private:
   static constexpr bool kTensorCores = WarpRows<Engine>::kTensorCores;
   static constexpr int kRowTiles = Engine::kRowTiles, kColumnSize = WarpRows<Engine>::kColumnSize;
+  static constexpr int kPack = 16 / sizeof(Element);
   static constexpr int kWide = 4;  // tiles of outputs at once
 
   // to = from times `weights`, which is packed as [depth][outputs] tiles; then the activation, or with `mask`, which
@@ -69,22 +70,22 @@ class TileChain {
     __syncwarp();
     if (kTensorCores && (fused || activation == Activation::kNone)) return;
 #pragma unroll 1
-    for (int at = 2 * engine_.lane; at < outputs * kColumnSize; at += 2 * kWarp) {
-      Pack<float, 2> values = load_floats<2>(rows_.column(to) + at);
-      const Pack<float, 2> kept = Backward && mask >= 0 ? load_floats<2>(rows_.column(mask) + at) : values;
-#pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        const float value = rounded(values.at[i]);
-        values.at[i] =
-            rounded(Backward && mask >= 0 ? deactivate(activation, kept.at[i], value) : activate(activation, value));
-      }
-      store_floats(rows_.column(to) + at, values);
+    for (int at = kPack * engine_.lane; at < outputs * kColumnSize; at += kPack * kWarp) {
+      const Pack<float, kPack> values = rounded(load_floats<kPack>(rows_.column(to) + at));
+      store_floats(
+          rows_.column(to) + at,
+          rounded(Backward && mask >= 0 ? deactivate(activation, load_floats<kPack>(rows_.column(mask) + at), values)
+                                        : activate(activation, values)));
     }
     __syncwarp();
   }
 
   // 16-bit activations are rounded even in fp32 tiles, so that every GPU computes the same function.
-  TM_DEVICE float rounded(float value) const { return kTensorCores ? value : rounded_to(dtype_, value); }
+  TM_DEVICE Pack<float, kPack> rounded(Pack<float, kPack> values) const {
+#pragma unroll
+    for (int i = 0; i < kPack; ++i) values.at[i] = rounded_to(kTensorCores ? Dtype::kFloat : dtype_, values.at[i]);
+    return values;
+  }
 
   template <int Tiles, bool Backward>
   TM_DEVICE void product(int from, int depth, const Element* __restrict__ weights, int outputs, int to, Finish finish,

@@ -1,6 +1,7 @@
 // One warp's rows of the batch, and how they move between global memory and its tiles.
 #pragma once
 
+#include "../common/reduce.cuh"
 #include "engines.cuh"
 
 namespace tmops {
@@ -19,26 +20,47 @@ class WarpRows {
 
   // What lies beyond the array becomes zero. Complete only after finish_copies.
   TM_DEVICE void start_reading(void* array, int columns, Index first_row, int to) const {
-    const auto whole = [](Element* chunk, Element* global) { start_copy(chunk, global); };
-    each_chunk(array, columns, first_row, to, whole, [&](Element* chunk, Index at, int count) {
-      Pack<float, 8> values = {};
+    int first = each_whole_chunk(array, columns, first_row, to,
+                                 [](Element* chunk, Element* global) { start_copy(chunk, global); });
+    const Place place = chunk_place();
+#pragma unroll 1
+    for (; first - place.column < columns; first += kTileSide) {
+      Pack<Element, 8> chunks[kRowTiles] = {};
       with_rows(array, [&](auto* data) {
 #pragma unroll
-        for (int i = 0; i < 8; ++i) {
-          if (i < count) values.at[i] = widen(data[at + i]);
+        for (int m = 0; m < kRowTiles; ++m) {
+          const Index row = first_row + m * kTileSide + place.row;
+          const auto* from = data + (row * columns + first);
+          const int count = row < problem_.batch ? columns - first : 0;
+#pragma unroll
+          for (int i = 0; i < 8; ++i) {
+            if (i < count) convert(from[i], chunks[m].at[i]);
+          }
         }
       });
-      store_floats(chunk, values);
-    });
+#pragma unroll
+      for (int m = 0; m < kRowTiles; ++m)
+        store_pack(column(to + first / kTileSide) + m * kTileSize + in_tile(place), chunks[m]);
+    }
   }
 
   TM_DEVICE void write(void* array, int columns, Index first_row, int from) const {
-    const auto whole = [](Element* chunk, Element* global) { store_pack(global, load_pack<8>(chunk)); };
-    each_chunk(array, columns, first_row, from, whole, [&](Element* chunk, Index at, int count) {
-      with_rows(array, [&](auto* data) {
-#pragma unroll 1
-        for (int i = 0; i < count; ++i) store_floats(data + at + i, load_floats<1>(chunk + i));
-      });
+    if (in_chunks(array, columns, first_row)) {
+      each_whole_chunk(array, columns, first_row, from,
+                       [](Element* chunk, Element* global) { store_pack(global, load_pack<8>(chunk)); });
+      return;
+    }
+    // The warp's rows are one run of memory, so stores coalesce whatever their length.
+    const int count = max(min(problem_.batch - first_row, Index{kRows}), Index{0}) * columns;
+    const float per_column = fast_reciprocal(columns);
+    with_rows(array, [&](auto* data) {
+      data += first_row * columns;
+#pragma unroll 2
+      for (int at = engine_.lane; at < count; at += kWarp) {
+        const unsigned row = (at + 0.5f) * per_column, index = at - row * columns;
+        const Place place = {static_cast<int>(row % kTileSide), static_cast<int>(index % kTileSide)};
+        convert(column(from + index / kTileSide)[row / kTileSide * kTileSize + in_tile(place)], data[at]);
+      }
     });
   }
 
@@ -54,30 +76,39 @@ class WarpRows {
     }
   }
 
-  // Each lane takes 8 neighbours in every tile: as 16 bytes with `whole` where it can, or else the `count` that exist.
-  template <class Whole, class Part>
-  TM_DEVICE void each_chunk(void* array, int columns, Index first_row, int buffer, Whole whole, Part part) const {
-    const bool aligned = kTensorCores && columns % 8 == 0 && reinterpret_cast<Index>(array) % 16 == 0;
-    const Place place = {engine_.lane / 2, engine_.lane % 2 * 8};
-    Element* chunk = column(buffer) + in_tile(place);
-    const Index row = first_row + place.row;
+  template <class From, class To>
+  static TM_DEVICE void convert(From from, To& to) {
+    to = narrow<To>(widen(from));
+  }
+
+  template <class T>
+  static TM_DEVICE void convert(T from, T& to) {
+    to = from;
+  }
+
+  // Each lane takes a chunk of 8 neighbours in every tile.
+  TM_DEVICE Place chunk_place() const { return {engine_.lane / 2, engine_.lane % 2 * 8}; }
+
+  // Whether chunks can move as 16 bytes.
+  TM_DEVICE bool in_chunks(void* array, int columns, Index first_row) const {
+    return kTensorCores && columns % 8 == 0 && reinterpret_cast<Index>(array) % 16 == 0 &&
+           first_row + kRows <= problem_.batch;
+  }
+
+  // Returns the column of this lane's first chunk that was left.
+  template <class Move>
+  TM_DEVICE int each_whole_chunk(void* array, int columns, Index first_row, int buffer, Move move) const {
+    const Place place = chunk_place();
     int first = place.column;
-    if (aligned && first_row + kRows <= problem_.batch) {
-      Element* global = static_cast<Element*>(array) + row * columns + first;
+    if (!in_chunks(array, columns, first_row)) return first;
+    Element* chunk = column(buffer) + in_tile(place);
+    Element* global = static_cast<Element*>(array) + (first_row + place.row) * columns + first;
 #pragma unroll 1
-      for (; first < columns; first += kTileSide, chunk += kColumnSize, global += kTileSide) {
+    for (; first < columns; first += kTileSide, chunk += kColumnSize, global += kTileSide) {
 #pragma unroll
-        for (int m = 0; m < kRowTiles; ++m) whole(chunk + m * kTileSize, global + m * kTileSide * columns);
-      }
+      for (int m = 0; m < kRowTiles; ++m) move(chunk + m * kTileSize, global + m * kTileSide * columns);
     }
-#pragma unroll 1
-    for (; first - place.column < columns; first += kTileSide, chunk += kColumnSize) {
-#pragma unroll 1
-      for (int m = 0; m < kRowTiles; ++m) {
-        const int count = row + m * kTileSide < problem_.batch ? min(8, columns - first) : 0;
-        part(chunk + m * kTileSize, (row + m * kTileSide) * columns + first, count);
-      }
-    }
+    return first;
   }
 
   const MlpProblem& problem_;

@@ -8,6 +8,7 @@
 namespace tmops {
 
 constexpr int kTileThreads = 256;
+constexpr int kMostResidentTiles = TM_ARCH == 750 ? 4 : 6;  // on a multiprocessor
 
 // Blocks are two-dimensional so that a rotated tile still reads a compact part of the image. Each covers `repeats`
 // times its own height. A thread takes `chunk` channels, and threadIdx.z runs over neighbouring chunks.
@@ -28,10 +29,14 @@ struct Tile {
     first_channel = ((plane - image * tiling.chunks) * blockDim.z + threadIdx.z) * tiling.chunk;
   }
 
+  TM_DEVICE int end_row(const Tiling& tiling, int rows, int columns) const {
+    return column < columns ? min(rows, row + tiling.repeats * static_cast<int>(blockDim.y)) : 0;
+  }
+
   // Calls `body` with each of this thread's rows that exist.
   template <class Body>
   TM_DEVICE void each_row(const Tiling& tiling, int rows, int columns, Body body) const {
-    const int end = column < columns ? min(rows, row + tiling.repeats * static_cast<int>(blockDim.y)) : 0;
+    const int end = end_row(tiling, rows, columns);
 #pragma unroll 1
     for (int at = row; at < end; at += blockDim.y) body(at);
   }
@@ -73,7 +78,7 @@ struct Affine {
     y = along(problem.axes[1], theta + 3);
   }
 
-  TM_DEVICE Point at(int row, int column) const { return {x.at(row, column), y.at(row, column)}; }
+  TM_DEVICE Point at(float row, float column) const { return {x.at(row, column), y.at(row, column)}; }
 
  private:
   static TM_DEVICE Linear along(const Axis& axis, const float* theta) {
@@ -95,6 +100,12 @@ class Moments {
   TM_DEVICE void add(float row, float column, Point grad) {
     sums_[0] += grad.x * column, sums_[1] += grad.x * row, sums_[2] += grad.x;
     sums_[4] += grad.y * column, sums_[5] += grad.y * row, sums_[6] += grad.y;
+  }
+
+  // Many gradients at once: their sum, and their sums weighed by how far they lie past `row` and past `column`.
+  TM_DEVICE void add(float row, float column, Point grad, Point down, Point across) {
+    add(row, column, grad);
+    sums_[0] += across.x, sums_[1] += down.x, sums_[4] += across.y, sums_[5] += down.y;
   }
 
   // Every thread of the block must call these. Lane i of the first warp gets the total of sums[i % kFloats].

@@ -1,6 +1,7 @@
 #include "launch.h"
 
 #include "../common/launch.cuh"
+#include "band_kernels.cuh"
 #include "gather_kernel.cuh"
 #include "kernels.cuh"
 
@@ -28,7 +29,7 @@ struct Tiles {
     tiling.across = ceil_div(planes.width, block.x);
     // With few channels, setting up a thread costs as much as a pixel's work. But first the GPU must be full.
     const Index strips = ceil_div(planes.height, block.y), tiles = batch * tiling.chunks * tiling.across * strips;
-    const Index most = std::min<Index>(tiles / (16 * gpu.multiprocessors), tiling.chunk <= 4 ? 4 : 2);
+    const Index most = std::min<Index>(tiles / (12 * gpu.multiprocessors), tiling.chunk <= 4 ? 16 : 2);
     tiling.repeats = std::max<Index>(most, 1);
     shape.threads = block;
     set_down(ceil_div(strips, tiling.repeats));
@@ -58,15 +59,16 @@ Tiles grid_tiles(const Gpu& gpu, const SampleProblem& problem) {
 
 Index samples_of(const SampleProblem& problem) { return static_cast<Index>(problem.rows) * problem.columns; }
 
-// How many threads must share a pixel's channels to fill the GPU twice.
-int sharers(const Gpu& gpu, const SampleProblem& problem) {
-  const Index wanted = ceil_div(4096 * gpu.multiprocessors, std::max<Index>(problem.batch * samples_of(problem), 1));
+// How many threads must share a pixel's channels for a multiprocessor to get `threads`.
+int sharers(const Gpu& gpu, const SampleProblem& problem, int threads) {
+  const Index wanted = ceil_div(threads * gpu.multiprocessors, std::max<Index>(problem.batch * samples_of(problem), 1));
   return power_of_two(std::min<Index>(wanted, problem.in.channels / kChannelsInFlight), 1, 32);
 }
 
 Tiles output_tiles(const Gpu& gpu, const SampleProblem& problem, bool all_channels_in_a_block) {
   const Planes out = {problem.in.channels, problem.rows, problem.columns};
-  const int threads = sharers(gpu, problem);
+  // Sharing within a block leaves it fewer pixels, and so less use of each plane that it brings into L1.
+  const int threads = sharers(gpu, problem, all_channels_in_a_block ? 512 : 4096);
   if (all_channels_in_a_block) {
     // A block narrower than a warp reads parts of cache lines, so it is for when even the blocks are too few.
     const bool few = problem.batch * samples_of(problem) < 4 * kWarp * gpu.multiprocessors;
@@ -98,54 +100,67 @@ template <class T>
 void gather(const Gpu& gpu, const SampleProblem& problem, const T* input, const T* grad, T* grad_input,
             AnyArray grad_theta) {
   const Tiles tiles = input_tiles(gpu, problem);
+  // Few samples leave most of the gradient zero, which is written fastest on its own.
+  const Index plane = problem.in.height * problem.in.width;
+  const bool cleared = 32 * samples_of(problem) <= plane;
+  if (cleared) gpu.clear(grad_input, problem.batch * problem.in.channels * plane * sizeof(T));
   auto kernel = affine_gather_kernel<T, kManyChannels>;
   if (tiles.tiling.chunk <= 4) kernel = affine_gather_kernel<T, 4>;
   if (tiles.tiling.chunk <= 3) kernel = affine_gather_kernel<T, 3>;
   with_moments(gpu, problem, tiles, grad_theta, [&](float* partials) {
-    launch(gpu, kernel, tiles.shape, problem, tiles.tiling, input, grad, grad_input, partials);
+    launch(gpu, kernel, tiles.shape, problem, tiles.tiling, input, grad, grad_input, cleared, partials);
   });
 }
 
-PixelSums start_sums(const Gpu& gpu, const SampleProblem& problem, float* grad_input) {
-  const int plane = problem.in.height * problem.in.width;
-  gpu.clear(grad_input, problem.batch * problem.in.channels * plane * sizeof(float));
-  return {grad_input, plane, nullptr, nullptr};
-}
-
+// Gives the points' gradient and adds the image's to `sums`, either of which may be null.
 template <class T>
-PixelSums start_sums(const Gpu& gpu, const SampleProblem& problem, T*) {
-  const int plane = problem.in.height * problem.in.width;
-  const Index planes = problem.batch * problem.in.channels, corners = 4 * samples_of(problem);
-  if (2 * corners > plane) return {gpu.zeros<float>(planes * plane), plane, nullptr, nullptr};
-  float* zeros = gpu.zeros<float>(planes * corners + ceil_div(problem.batch * plane, 32));
-  const PixelSums sums = {zeros, static_cast<int>(corners), gpu.scratch<int>(problem.batch * plane),
-                          reinterpret_cast<unsigned*>(zeros + planes * corners)};
-  const Tiles tiles = grid_tiles(gpu, problem);
-  launch(gpu, lend_slots_kernel, tiles.shape, problem, tiles.tiling, sums);
-  return sums;
-}
-
-void finish_sums(const Gpu&, const SampleProblem&, const PixelSums&, float*) {}
-
-template <class T>
-void finish_sums(const Gpu& gpu, const SampleProblem& problem, const PixelSums& sums, T* grad_input) {
-  const int plane = problem.in.height * problem.in.width, width = plane % 8 ? 1 : 8;
-  const Index threads = problem.batch * ceil_div(problem.in.channels, kRoundedChannels) * (plane / width);
-  auto kernel = round_sums_kernel<T, 1>;
-  if (width == 8) kernel = round_sums_kernel<T, 8>;
-  launch(gpu, kernel, {ceil_div(threads, kTileThreads), kTileThreads}, problem, sums, grad_input);
-}
-
-template <class T>
-void scatter(const Gpu& gpu, const SampleProblem& problem, const T* input, const T* grad, T* grad_input,
+void scatter(const Gpu& gpu, const SampleProblem& problem, const T* input, const T* grad, float* sums,
              AnyArray grad_points) {
+  if (!sums && !grad_points.data) return;
   const AnyArray grad_grid = problem.affine ? AnyArray{} : grad_points;
   const Tiles tiles = output_tiles(gpu, problem, grad_grid.data != nullptr);
-  const PixelSums sums = grad_input ? start_sums(gpu, problem, grad_input) : PixelSums{};
+  auto kernel = sample_backward_kernel<T, kChannelsInFlight>;
+  if (tiles.tiling.chunk <= 2) kernel = sample_backward_kernel<T, 2>;
   with_moments(gpu, problem, tiles, grad_points, [&](float* partials) {
-    launch(gpu, sample_backward_kernel<T>, tiles.shape, problem, tiles.tiling, input, grad, sums, grad_grid, partials);
+    launch(gpu, kernel, tiles.shape, problem, tiles.tiling, input, grad, sums, grad_grid, partials);
   });
-  if (grad_input) finish_sums(gpu, problem, sums, grad_input);
+}
+
+Index elements_of(const SampleProblem& problem) {
+  return problem.batch * problem.in.channels * problem.in.height * problem.in.width;
+}
+
+Index bands_in(const Planes& in) { return ceil_div(in.height, kBandFloats / in.width); }
+
+// A crowd of samples, which covers perhaps a fortieth of the rows, falls to few blocks. It must be small, or small
+// beside the work that bands save. An fp32 gradient holds its own sums, so it has little to gain.
+bool suits_bands(const SampleProblem& problem, Dtype dtype) {
+  const Planes& in = problem.in;
+  if (dtype == Dtype::kFloat || in.width > kBandFloats || bands_in(in) > kMostBands) return false;
+  const Index samples = samples_of(problem), crowd = samples / ceil_div(bands_in(in), 40);
+  return samples <= 2048 || (2 * samples <= in.height * in.width && 100 * crowd <= elements_of(problem));
+}
+
+void sum_in_bands(const Gpu& gpu, const SampleProblem& problem, AnyArray grad, AnyArray grad_input) {
+  const Planes& in = problem.in;
+  const Index samples = samples_of(problem), planes = problem.batch * in.channels;
+  Bands bands = {};
+  bands.count = bands_in(in);
+  bands.rows = ceil_div(in.height, bands.count);
+  const Index most = std::min({Index{kBandFloats} / (in.height * in.width), 2048 / std::max<Index>(samples, 1),
+                               planes / (4 * gpu.multiprocessors)});
+  bands.channels = std::max<Index>(most, 1);
+  bands.groups = ceil_div(in.channels, bands.channels);
+  // Sorting pays once the blocks would spend about as long on other bands' samples as a launch takes.
+  if (planes * (bands.count - 1) * samples > 1 << 21) {
+    bands.part_size = round_up(ceil_div(samples, kWarp), kSortThreads);
+    bands.parts = ceil_div(samples, bands.part_size);
+    bands.order = gpu.scratch<int>(problem.batch * (samples + bands.parts * (2 * bands.count + 2)));
+    bands.starts = bands.order + problem.batch * samples;
+    launch(gpu, sort_samples_kernel, {problem.batch * bands.parts, kSortThreads}, problem, bands);
+  }
+  launch(gpu, band_gradient_kernel, {problem.batch * bands.groups * bands.count, kTileThreads}, problem, bands, grad,
+         grad_input);
 }
 
 }  // namespace
@@ -182,18 +197,35 @@ void sample(const Gpu& gpu, const SampleProblem& problem, AnyArray input, void* 
   const Tiles tiles = output_tiles(gpu, problem, false);
   with_dtype(input.dtype, [&](auto element) {
     using T = decltype(element);
-    launch(gpu, sample_kernel<T>, tiles.shape, problem, tiles.tiling, static_cast<const T*>(input.data),
-           static_cast<T*>(output));
+    auto kernel = sample_kernel<T, kChannelsInFlight>;
+    if (tiles.tiling.chunk <= 3) kernel = sample_kernel<T, 3>;
+    if (tiles.tiling.chunk == 1) kernel = sample_kernel<T, 1>;
+    launch(gpu, kernel, tiles.shape, problem, tiles.tiling, static_cast<const T*>(input.data), static_cast<T*>(output));
   });
 }
 
-void sample_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray input, const void* grad, void* grad_input,
+void sample_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray input, void* grad, void* grad_input,
                      AnyArray grad_points) {
   with_dtype(input.dtype, [&](auto element) {
     using T = decltype(element);
-    const auto backward = problem.affine && grad_input ? gather<T> : scatter<T>;
-    backward(gpu, problem, static_cast<const T*>(input.data), static_cast<const T*>(grad), static_cast<T*>(grad_input),
-             grad_points);
+    const T *image = static_cast<const T*>(input.data), *g = static_cast<const T*>(grad);
+    const AnyArray result = {grad_input, input.dtype};
+    const Index count = elements_of(problem);
+    if (!grad_input) {
+      scatter(gpu, problem, image, g, nullptr, grad_points);
+    } else if (problem.affine) {
+      gather(gpu, problem, image, g, static_cast<T*>(grad_input), grad_points);
+    } else if (suits_bands(problem, input.dtype)) {
+      scatter(gpu, problem, image, g, nullptr, grad_points);
+      sum_in_bands(gpu, problem, {grad, input.dtype}, result);
+    } else if (input.dtype == Dtype::kFloat) {
+      gpu.clear(grad_input, count * sizeof(float));
+      scatter(gpu, problem, image, g, static_cast<float*>(grad_input), grad_points);
+    } else {
+      float* sums = gpu.zeros<float>(count);
+      scatter(gpu, problem, image, g, sums, grad_points);
+      launch(gpu, round_sums_kernel, {ceil_div(count, 8 * kTileThreads), kTileThreads}, sums, count, result);
+    }
   });
 }
 

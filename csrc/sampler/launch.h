@@ -16,7 +16,7 @@ void affine_grid_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray
 void sample(const Gpu& gpu, const SampleProblem& problem, AnyArray input, void* output);
 
 // Either gradient may be null. To give the input's under theta, `grad` must be contiguous.
-void sample_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray input, const void* grad, void* grad_input,
+void sample_backward(const Gpu& gpu, const SampleProblem& problem, AnyArray input, void* grad, void* grad_input,
                      AnyArray grad_points);
 
 }  // namespace tmops

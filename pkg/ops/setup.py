@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import torch
-from setuptools import Extension, setup
+from setuptools import Distribution, Extension, setup
 from torch.utils import cpp_extension
 
 try:
@@ -58,7 +59,16 @@ class WheelForAnyPython(bdist_wheel):
         return "py3", "none", super().get_tag()[2]
 
 
+class Licensed(Distribution):
+    """Names the licence, since no way to do so in pyproject.toml suits setuptools both before 77 and since."""
+
+    def parse_config_files(self, *arguments: Any, **options: Any) -> None:
+        super().parse_config_files(*arguments, **options)
+        self.metadata.license = "Apache-2.0"
+
+
 setup(
+    distclass=Licensed,
     ext_modules=[
         cpp_extension.CUDAExtension(
             f"torchmatrix_ops.{LIBRARY}",

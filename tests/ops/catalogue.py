@@ -19,7 +19,7 @@ CALLS = {
     "taylor_cross_entropy": (lambda z, t: ops.taylor_cross_entropy(z, t, reduction="none"), ("N", 37), ["N"]),
     "taylor_softmax": (lambda x: ops.taylor_softmax(x, 1), ("N", 21, 2, 3)),
     "hash_grid": (lambda points, table: ops.hash_grid(points, table, LAYOUT), ("N", 3), (LAYOUT.offsets[-1], 2)),
-    "fused_mlp": (lambda x, w: ops.fused_mlp(x, w, 8, 32, 2), ("N", 24), (32 * (24 + 32 + 16),)),
+    "fused_mlp": (lambda x, w: ops.fused_mlp(x, w, 8, 16, 2), ("N", 16), (16 * (16 + 16 + 16),)),
     "wide_mlp": (lambda x, w: ops.fused_mlp(x, w, 3, 250, 2), ("N", 2, 21), (250 * (21 + 250 + 16),)),
 }
 

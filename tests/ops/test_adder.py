@@ -37,6 +37,10 @@ def definition(x, weight, bias, stride, padding):
         (2, 35, 19, 45, 5, 3, 1, 0),
         (3, 8, 4, 9, 34, 3, 1, 2),
         (2, 1, 9, 5, 1, 3, 1, 4),
+        # So few pixels that blocks divide the channels, the filters' rows, or both.
+        (1, 150, 3, 3, 140, 1, 1, 0),
+        (1, 2, 12, 13, 3, 13, 2, 6),
+        (1, 70, 7, 7, 53, 3, 1, 1),
     ],
 )
 def test_matches_the_definition(device, dtype, batch, channels, height, width, filters, size, stride, padding):

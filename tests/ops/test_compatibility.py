@@ -71,7 +71,7 @@ def test_a_wrong_gpu_is_told_both_sides_and_the_wheel(built, arch, advice):
 @pytest.mark.gpu
 def test_a_gpu_without_code_raises_instead_of_falling_back(monkeypatch):
     monkeypatch.setattr(_library, "_BUILD", Build(BUILT, [35], []))
-    monkeypatch.setattr(_library, "_served", set())
+    monkeypatch.setattr(_library, "_served", {})
     with pytest.raises(RuntimeError, match=r"has code for sm_35, but the .* is sm_"):
         ops.taylor_softmax(torch.zeros(3, device="cuda"))
 

@@ -3,7 +3,7 @@ import functools
 import pytest
 import torch
 import torch.nn.functional as F
-from comparison import TOLERANCE, assert_close, assert_matches, random, run
+from comparison import TOLERANCE, assert_all_close, assert_close, assert_matches, random, run
 
 import torchmatrix_ops as ops
 from torchmatrix_ops import _mlp_paths
@@ -71,8 +71,19 @@ def test_is_exact_when_blocks_take_many_turns(path, dtype, network):
 
 
 @pytest.mark.gpu
-def test_is_exact_with_many_inputs_and_outputs(path, dtype):
-    assert_exact_on_integers((283, 270, 250, 1), 700, "cuda", dtype)
+@pytest.mark.parametrize("batch", [700, 8001])
+def test_is_exact_with_many_inputs_and_outputs(path, dtype, batch):
+    assert_exact_on_integers((283, 270, 250, 1), batch, "cuda", dtype)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("batch", [70, 9000])
+def test_weights_of_the_inputs_type_get_the_same_gradient_rounded(path, dtype, batch):
+    """The layered path reads such weights in place, and has cuBLAS write their gradient."""
+    x, weights = random(batch, 21, device="cuda", dtype=dtype), normal_weights(21, 5, 48, 2).to("cuda", dtype)
+    actual, expected = (run(lambda x, w: ops.fused_mlp(x, w, 5, 48, 2), [x, w]) for w in (weights, weights.float()))
+    assert_all_close(actual, expected, slack=TOLERANCE[dtype])  # torch lets cuBLAS round partial sums
+    assert not actual[2][-11 * 48 :].any()
 
 
 @pytest.mark.gpu

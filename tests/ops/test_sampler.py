@@ -23,6 +23,7 @@ SIZES = [
     ((3, 270, 5, 7), (2, 3)),
     ((2, 11, 40, 48), (7, 7)),
     ((2, 3, 41, 47), (9, 5)),
+    ((3, 21, 23, 21), (9, 11)),
 ]
 
 
@@ -65,7 +66,7 @@ def test_grid_sample_equals_torch(device, dtype, shape, size, align_corners):
 
 
 @pytest.mark.parametrize("pixels_per_sample", [0, 1 / 32, 1 / 8, 0.5, 1, 1.25, -1])
-@pytest.mark.parametrize("shape", [(2, 6, 16, 64), (1, 3, 64, 64)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 6, 16, 64), (1, 5, 64, 64), (2, 1, 128, 64)], ids=str)
 def test_grid_sample_where_neighbouring_samples_share_pixels(device, dtype, pixels_per_sample, shape):
     x = (torch.arange(70) - 30) * pixels_per_sample / 32 + 2**-11
     grid = torch.stack(torch.broadcast_tensors(x, torch.arange(5)[:, None] / 4 - 1 + 2**-11), -1)
@@ -74,6 +75,30 @@ def test_grid_sample_where_neighbouring_samples_share_pixels(device, dtype, pixe
         lambda x, grid: F.grid_sample(x, grid, align_corners=False),
         random(*shape, device=device, dtype=dtype),
         grid.to(device).expand(shape[0], 5, 70, 2),
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("spread", [80, 3, 0])
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [
+        ((2, 3, 130, 131), (9, 7)),  # each band goes through all samples
+        ((2, 35, 128, 256), (81, 67)),  # they are sorted
+        ((1, 20, 333, 335), (3, 3001)),
+        ((1, 1, 640, 4099), (70, 70)),  # bands of one row, and more keys than the sort has threads
+        ((7, 301, 5, 7), (4, 5)),  # several channels to a block
+        ((2, 3, 9, 7), (70, 71)),  # too many samples for bands
+    ],
+    ids=str,
+)
+def test_grid_sample_with_few_samples_spread_or_crowded(dtype, shape, size, spread):
+    grid = (2 * torch.randint(-spread, spread + 1, (shape[0], *size, 2)) + 1) / 128
+    assert_matches(
+        ops.grid_sample,
+        lambda x, grid: F.grid_sample(x, grid, align_corners=False),
+        random(*shape, device="cuda", dtype=dtype),
+        grid.cuda(),
     )
 
 
@@ -138,12 +163,27 @@ def test_affine_sample_with_a_different_zoom_in_each_image(dtype, shape, side):
 
 
 @pytest.mark.gpu
-def test_affine_sample_finds_every_output_under_many_maps():
+@pytest.mark.parametrize("channels", [1, 4, 19])
+def test_a_glimpse_of_a_large_image_with_a_different_zoom_in_each(dtype, channels):
+    """From samples far apart, through some that share pixels, to all on one pixel or one line."""
+    shear = torch.tensor([[1, 0.25, 0], [-0.5, 1, 0]])
+    maps = [shear * scale / 64 for scale in (160, 64, 16, 12, 10, 8, 6, 4, 1, 0)] + [shear[:1].repeat(2, 1)]
+    assert_matches(
+        ops.AffineSample((8, 8)),
+        lambda x, theta: F.grid_sample(x, ops.affine_grid(theta, (8, 8)), align_corners=False),
+        random(len(maps), channels, 64, 64, device="cuda", dtype=dtype),
+        (torch.stack(maps) + torch.tensor([0, 0, 0.375])).cuda(),
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [(50, 47), (9, 8)], ids=str)
+def test_affine_sample_finds_every_output_under_many_maps(size):
     """With ones for the image and the gradient, an image's gradient and its output are sums of the same weights."""
     scales = torch.logspace(-2, 1, 600)[:, None, None]
     theta = torch.cat([thetas(600, "cpu"), thetas(600, "cpu") * scales, random(600, 2, 3) * scales]).cuda()
     x = torch.ones(len(theta), 1, 45, 52, device="cuda")
-    output, grad, _ = run(ops.AffineSample((50, 47)), [x, theta], torch.ones(len(theta), 1, 50, 47))
+    output, grad, _ = run(ops.AffineSample(size), [x, theta], torch.ones(len(theta), 1, *size))
     assert_close(grad.double().sum((1, 2, 3)), output.double().sum((1, 2, 3)), 1e-6)
 
 

@@ -55,11 +55,20 @@ def main() -> None:
             package = arguments.out / f"compute_{arch}" / "torchmatrix_ops"
             shutil.rmtree(package, ignore_errors=True)
             shutil.copytree(Path(torchmatrix_ops.__file__).parent, package)
-            objects = {source: Path(scratch, f"{source.parent.name}.o") for source in CSRC.glob("*/*.cu")}
+            objects = {source: Path(scratch, f"{source.parent.name}-{source.stem}.o") for source in CSRC.glob("*/*.cu")}
             flags = ["-O2", "-std=c++14", "-Xcompiler=-fPIC", f"-gencode=arch=compute_{arch},code=compute_{arch}"]
             for source, target in objects.items():
                 run(arguments.nvcc, "-ccbin", arguments.ccbin, *flags, "-c", source, "-o", target)
-            libraries = [runtime, f"-L{torch_dir / 'lib'}", "-lc10", "-lc10_cuda", "-ltorch_cpu", "-ldl", "-lrt"]
+            libraries = [
+                runtime,
+                f"-L{torch_dir / 'lib'}",
+                "-lc10",
+                "-lc10_cuda",
+                "-ltorch_cpu",
+                "-ltorch_cuda",
+                "-ldl",
+                "-lrt",
+            ]
             library = package / "libtorchmatrix_ops.so"
             run(CXX, "-shared", "-s", binding, *objects.values(), *libraries, "-Wl,--exclude-libs,ALL", "-o", library)
             facts = package / "_built_for.json"

@@ -22,7 +22,7 @@ def check_tensor(name: str, tensor: object, beside: torch.Tensor | None = None) 
 
 
 def check_floats(name: str, tensor: torch.Tensor, beside: torch.Tensor | None = None) -> None:
-    if not isinstance(tensor, torch.Tensor) or beside is not None:
+    if not isinstance(tensor, torch.Tensor) or (beside is not None and tensor.device != beside.device):
         check_tensor(name, tensor, beside)
     if tensor.dtype not in _KERNEL_DTYPES and (tensor.is_cuda or tensor.dtype != torch.float64):
         raise TypeError(

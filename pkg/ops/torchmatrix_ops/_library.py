@@ -31,18 +31,28 @@ def _load() -> Build:
 
 
 _BUILD = _load()
-_served: set[torch.device] = set()
-_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+_served: dict[torch.device, int] = {}  # and their architectures
+is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+
+
+def _architecture_of(device: torch.device) -> int:
+    gpu = torch.cuda.get_device_properties(device)
+    return int(10 * gpu.major + gpu.minor)
 
 
 def runs_kernel(tensor: torch.Tensor) -> bool:
     """Whether `tensor` goes to a kernel rather than the reference. A GPU with no code raises; it never falls back."""
     if not tensor.is_cuda:
         return False
-    if not _is_compiling() and tensor.device not in _served:
-        major, minor = torch.cuda.get_device_capability(tensor.device)
-        mismatch = gpu_mismatch(_BUILD, torch.cuda.get_device_name(tensor.device), 10 * major + minor)
+    if not is_compiling() and tensor.device not in _served:
+        arch = _architecture_of(tensor.device)
+        mismatch = gpu_mismatch(_BUILD, torch.cuda.get_device_name(tensor.device), arch)
         if mismatch:
             raise RuntimeError(mismatch)
-        _served.add(tensor.device)
+        _served[tensor.device] = arch
     return True
+
+
+def architecture(tensor: torch.Tensor) -> int:
+    """86 for sm_86, of a tensor that `runs_kernel` has accepted."""
+    return _architecture_of(tensor.device) if is_compiling() else _served[tensor.device]

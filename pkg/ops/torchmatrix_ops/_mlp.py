@@ -32,9 +32,8 @@ def _layered_shapes(
     input: Tensor, weights: Tensor, outputs: int, width: int, hidden: int, activation: int, keeps: bool
 ) -> tuple[Tensor, Tensor]:
     """The output, and the activations as the library pads them."""
-    inputs, unit = input.shape[-1], 16 // input.element_size()
-    padded_input = (inputs + unit - 1) // unit * unit if inputs % unit and input.dtype != torch.float32 else 0
-    kept = input.numel() // inputs * (hidden * ((width + unit - 1) // unit * unit) + padded_input)
+    unit = 16 // input.element_size()
+    kept = input.numel() // input.shape[-1] * hidden * ((width + unit - 1) // unit * unit)
     return _shapes(input, weights, outputs), input.new_empty(kept if keeps else 0)
 
 
@@ -42,10 +41,10 @@ _fused = operator("fused_mlp", _shapes, gradients=2)
 _layered = operator("layered_mlp", _layered_shapes, gradients=2)
 
 
-def _matrices(
+def _checked_sizes(
     inputs: int, outputs: int, width: int, hidden: int, activation: str, convention: str
-) -> list[tuple[int, int]]:
-    """Checks a network's description, and returns the shape of each of its matrices."""
+) -> tuple[int, int]:
+    """Checks a network's description, and returns the first layer's number of inputs and the number of weights."""
     check_integer("input_dim", inputs, 1, 4096)
     check_integer("output_dim", outputs, 1, 4096)
     check_integer("hidden_dim", width, 1, 256)
@@ -54,10 +53,11 @@ def _matrices(
     check_choice("convention", convention, ("torch", "tiny-cuda-nn"))
     if convention == "tiny-cuda-nn":
         inputs = (inputs + 15) // 16 * 16
-    return [(width, inputs), *[(width, width)] * (hidden - 1), ((outputs + 15) // 16 * 16, width)]
+    return inputs, width * (inputs + (hidden - 1) * width + (outputs + 15) // 16 * 16)
 
 
-def _reference(rows: Tensor, weights: Tensor, shapes: list[tuple[int, int]], outputs: int, activation: str) -> Tensor:
+def _reference(rows: Tensor, weights: Tensor, outputs: int, width: int, depth: int, activation: str) -> Tensor:
+    shapes = [(width, rows.shape[1]), *[(width, width)] * (depth - 1), ((outputs + 15) // 16 * 16, width)]
     # The weights' gradient is summed in full precision, though their values are rounded.
     weights = widened(weights)
     weights = (weights + (weights.to(rows.dtype) - weights).detach()).to(widened(rows).dtype)
@@ -88,20 +88,20 @@ def fused_mlp(
     if input.dim() == 0:
         check_shape("input", input, "I")
     given = input.shape[-1]
-    shapes = _matrices(given, output_dim, hidden_dim, num_layers, activation, convention)
-    check_shape("weights", weights, sum([rows * columns for rows, columns in shapes]))
+    inputs, count = _checked_sizes(given, output_dim, hidden_dim, num_layers, activation, convention)
+    check_shape("weights", weights, count)
 
-    reduced, inputs = autocast_dtype(input), shapes[0][1]
+    reduced = autocast_dtype(input)
     if reduced is not None:
         input = input.to(reduced)
     if inputs != given:
         input = torch.nn.functional.pad(input, [0, inputs - given], value=1.0)
     if not runs_kernel(input):
-        rows = _reference(input.reshape(-1, inputs), weights, shapes, output_dim, activation)
+        rows = _reference(input.reshape(-1, inputs), weights, output_dim, hidden_dim, num_layers, activation)
         return rows.view(*input.shape[:-1], output_dim)
     network = output_dim, hidden_dim, num_layers, _NAMES.index(activation)
-    if runs_in_layers(input, output_dim, hidden_dim, num_layers, activation):
-        keeps = torch.is_grad_enabled() and (input.requires_grad or weights.requires_grad)
+    keeps = torch.is_grad_enabled() and (input.requires_grad or weights.requires_grad)
+    if runs_in_layers(input, output_dim, hidden_dim, num_layers, activation, keeps):
         results: tuple[Tensor, Tensor] = _layered(input, weights, *network, keeps)
         return results[0]
     output: Tensor = _fused(input, weights, *network)
@@ -122,7 +122,7 @@ class FusedMLP(torch.nn.Module):
         convention: str = "torch",
     ) -> None:
         super().__init__()
-        shapes = _matrices(input_dim, output_dim, hidden_dim, num_layers, activation, convention)
+        _, count = _checked_sizes(input_dim, output_dim, hidden_dim, num_layers, activation, convention)
         self.input_dim, self.output_dim, self.hidden_dim, self.num_layers = (
             input_dim,
             output_dim,
@@ -130,7 +130,7 @@ class FusedMLP(torch.nn.Module):
             num_layers,
         )
         self.activation, self.convention = activation, convention
-        self.weights = torch.nn.Parameter(torch.empty(sum(rows * columns for rows, columns in shapes)))
+        self.weights = torch.nn.Parameter(torch.empty(count))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

@@ -107,9 +107,11 @@ def grid_sample(input: Tensor, grid: Tensor, *, align_corners: bool = False, con
     alignment = _alignment(align_corners, convention)
     check_floats("input", input)
     check_floats("grid", grid, input)
-    check_shape("input", input, "N", "C", "H", "W")
-    check_shape("grid", grid, input.shape[0], "P", "Q", 2)
-    _, rows, columns, _ = grid.shape
+    image, points = input.shape, grid.shape
+    if len(image) != 4 or len(points) != 4 or points[0] != image[0] or points[3] != 2:  # quicker than the checks
+        check_shape("input", input, "N", "C", "H", "W")
+        check_shape("grid", grid, image[0], "P", "Q", 2)
+    _, rows, columns, _ = points
     return _sample(input, grid.flip(3) if alignment == _SHORT_GRID else grid, rows, columns, alignment)
 
 
