@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from packaging.requirements import Requirement
 
 from support.programs import from_conda_forge
 from support.projects import PROJECTS
@@ -13,6 +14,7 @@ from torchmatrix.cli.progress import Progress
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks
 from torchmatrix.interpreter.apply import check_open
 from torchmatrix.interpreter.build_tools import build_tools
+from torchmatrix.interpreter.plan import plan_requirements
 from torchmatrix.interpreter.probe import probe_interpreter
 from torchmatrix.pipeline.installing.run import Installation
 
@@ -187,3 +189,14 @@ def test_an_extension_of_the_same_tree_that_the_build_needs_comes_too(user):
     command = ["install", "--from", PROJECTS / "siblings", "--subdirectory", "ops", "--arch", "8.6", "--dry-run"]
     ran = torchmatrix(*command, "--python", user.python, "--json")
     assert ran.json["built"]["packages"] == ["siblings-core", "siblings-ops"]
+
+
+def test_a_pin_on_a_release_for_older_pythons_gives_way_and_any_other_pin_holds(user, tmp_path):
+    old = tiny_wheel(tmp_path / "simple", "frames", "1.0")
+    old.rename(old.with_name("frames-1.0-cp37-cp37m-manylinux1_x86_64.whl"))
+    old.with_name("frames-1.0.tar.gz").touch()
+    tiny_wheel(tmp_path / "simple", "frames", "2.0")
+    needs = [Requirement("frames==1.0"), Requirement("wheel==1")]
+    plan = plan_requirements(probe_interpreter(user.python), "old", needs, lift_pins=True)
+    assert {change.name: change.new for change in plan.dependencies} == {"frames": "2.0", "wheel": "1"}
+    assert plan.warnings == ["old asks for frames==1.0, and gets a release that has a wheel for this Python"]

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from torchmatrix.compat import facts
 from torchmatrix.errors import CheckFailed, MachineLacks
+from torchmatrix.host.cache import scratch_folder
 from torchmatrix.interpreter.installed import Installed, Package, read_installed, readable
 from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.interpreter.resolution import Change, Conflict, resolve_changes
@@ -79,20 +80,34 @@ def plan_requirements(interpreter: Interpreter, owner: str, needs: Sequence[Requ
 
 
 def _lifted(owner: str, needs: Sequence[Requirement], installed: Installed, warnings: list[str]) -> list[Requirement]:
-    """Without the upper limits that only an older torch or NumPy could meet."""
+    """Without the upper limits that only an older torch, NumPy or Python could meet."""
     held, kept = installed.torch_and_its_own() | {"numpy"}, []
     for need in needs:
         name, floors = canonicalize_name(need.name), [str(each) for each in need.specifier if each.operator[0] == ">"]
         present = installed.packages.get(name)
         is_unmet = not need.specifier.contains(present.version, True) if present else name in _WITH_TORCH
         is_limited = len(floors) < len(need.specifier) and name != "torch"
-        if name in (*held, *_WITH_TORCH) and is_unmet and is_limited and installed.applying([need]):
-            instead = f"{present.version}, which is installed" if present else "the release that suits this torch"
+        if not is_limited or not installed.applying([need]):
+            instead = ""
+        elif name in (*held, *_WITH_TORCH):
+            chosen = f"{present.version}, which is installed" if present else "the release that suits this torch"
+            instead = chosen if is_unmet else ""
+        else:
+            is_stuck = (is_unmet or not present) and _is_for_older_pythons(need, installed)
+            instead = "a release that has a wheel for this Python" if is_stuck else ""
+        if instead:
             warnings.append(f"{owner} asks for {need}, and gets {instead}")
             need = copy(need)
             need.specifier = SpecifierSet(",".join(floors))
         kept.append(need)
     return kept
+
+
+def _is_for_older_pythons(need: Requirement, installed: Installed) -> bool:
+    from torchmatrix.sources.sdist import is_for_older_pythons
+
+    with scratch_folder() as scratch:
+        return is_for_older_pythons(need, installed.markers["python_version"], scratch)
 
 
 def numpy_limit(interpreter: Interpreter, installed: Installed) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from unearth import Link, PackageFinder, TargetPython
@@ -40,21 +41,33 @@ def fetch_sdist(project: PypiProject, folder: Path) -> Path:
 
 def release_without_wheel(need: Requirement, python: str, folder: Path) -> str | None:
     """The version that an installer would take, if it would have to build that from its sdist."""
-    major, minor = map(int, python.split("."))
-    name, target = canonicalize_name(need.name), TargetPython((major, minor), [python_abi(python)])
-    finder = PackageFinder(index_urls=filter(None, [network.pypi_mirror()]), target_python=target)
+    return _without_wheel(need.specifier, _files(need, folder), need, python)
+
+
+def is_for_older_pythons(need: Requirement, python: str, folder: Path) -> bool:
+    """Whether it pins a release whose wheels stop before this Python, while the newest release has one for it."""
+    links = _files(need, folder)
+    pinned = _without_wheel(need.specifier, links, need, python)
+    has_wheels = any(link.is_wheel and f"-{pinned}-" in link.filename for link in links)
+    return has_wheels and not _without_wheel(SpecifierSet(), links, need, python)
+
+
+def _files(need: Requirement, folder: Path) -> list[Link]:
+    finder = PackageFinder(index_urls=filter(None, [network.pypi_mirror()]))
     try:
-        links = parse_html_page(_page(finder, name, folder))
+        return list(parse_html_page(_page(finder, canonicalize_name(need.name), folder)))
     except NetworkError:
         # The installer will say what is wrong.
-        return None
-    found = [each for each in map(finder.build_evaluator(name).evaluate_link, links) if each and each.version]
-    best = max(need.specifier.filter({str(each.version) for each in found}), key=Version, default=None)
-    return (
-        None
-        if any(each.link.is_wheel and Version(str(each.version)) == Version(best) for each in found if best)
-        else best
-    )
+        return []
+
+
+def _without_wheel(allowed: SpecifierSet, links: list[Link], need: Requirement, python: str) -> str | None:
+    major, minor = map(int, python.split("."))
+    finder = PackageFinder(target_python=TargetPython((major, minor), [python_abi(python)]))
+    evaluated = map(finder.build_evaluator(canonicalize_name(need.name)).evaluate_link, links)
+    found = [(Version(each.version), each.link.is_wheel) for each in evaluated if each and each.version]
+    best = max(allowed.filter(version for version, _ in found), default=None)
+    return None if best is None or (best, True) in found else str(best)
 
 
 def _page(finder: PackageFinder, name: str, folder: Path) -> IndexPage:
