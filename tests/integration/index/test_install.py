@@ -148,7 +148,12 @@ def test_from_a_project_into_a_venv_with_neither_pip_nor_setuptools(pythons, pro
     ran = torchmatrix(
         "install", "--from", ".", "--python", user.root, "--arch", "8.6", "--env", "ASKED=a=b", "--json", cwd=project
     )
-    assert ran.json["built"] == {"id": "cu124-torch2.6.0-py311", "archs": ["sm_86"], "packages": ["saxpy"]}
+    assert ran.json["built"] == {
+        "id": "cu124-torch2.6.0-py311",
+        "archs": ["sm_86"],
+        "packages": ["saxpy"],
+        "findings": [],
+    }
     assert ran.json["modules"] == ["saxpy"] and "Python finds ./saxpy first" in ran.err
     assert only_saxpy_changed(before, user) and snapshot(project) == sources
     assert list(user.site.glob("saxpy/_C.*.so"))

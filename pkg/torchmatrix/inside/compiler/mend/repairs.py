@@ -122,7 +122,8 @@ def _cxx11_abi(command: Command, settings: Settings) -> Mended:
     if not named or not os.path.isabs(library) or not os.path.isfile(library):
         return arguments, []
     with open(library, "rb") as file:
-        torchs = "1" if b"NSt7__cxx1112basic_string" in file.read() else "0"
+        # Only c10's own symbols tell: with either ABI, it holds parts of libstdc++ that have the new one.
+        torchs = "1" if re.search(rb"_ZN3c10\w+St7__cxx11", file.read()) else "0"
     if named[-1] == torchs:
         return arguments, []
     mended = [_ABI.sub(f"_GLIBCXX_USE_CXX11_ABI={torchs}", word) for word in arguments]
