@@ -49,13 +49,18 @@ def test_a_wheel_that_serves_every_python_is_compiled_once_and_again_when_a_pin_
     edit(project / "setup.py", '"module.cpp", ', "")
     edit(project / "setup.py", "    cmdclass", '    options={"bdist_wheel": {"py_limited_api": "cp39"}},\n    cmdclass')
     edit(project / "setup.py", '"kernel.cu"]', '"kernel.cu"], py_limited_api=True')
+    torchmatrix("lock", cwd=project)
     assert statuses(project) == ["built", "cached"]
     assert wheel_of(project, combination=SECOND).read_bytes() == wheel_of(project).read_bytes()
     assert build_record(project, combination=SECOND)["built_as"] == ID
     assert statuses(project, SECOND) == ["cached"]
-    edit(project / "matrix.yaml", "[pytest]", '[pytest, "six==1.15.0"]')
+    # The pins change in the lock alone, as under `lock --upgrade`.
+    lock = json.loads((project / "matrix.lock").read_text())
+    for each in lock["sets"].values():
+        each["packages"] = {pin: hashes for pin, hashes in each["packages"].items() if not pin.startswith("pygments")}
+    (project / "matrix.lock").write_text(json.dumps(lock))
     assert statuses(project) == ["built", "cached"]
-    assert "six==1.15.0" in build_record(project, combination=SECOND)["pins"]["tools"]
+    assert not any(pin.startswith("pygments") for pin in build_record(project, combination=SECOND)["pins"]["tools"])
 
 
 def test_a_version_from_setuptools_scm_reaches_the_wheel_and_verify_keeps_it(project):
