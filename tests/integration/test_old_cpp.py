@@ -34,7 +34,8 @@ def kinds(project, *names):
 
 
 def test_one_file_gets_every_mending_that_its_errors_call_for_and_a_clean_one_gets_none(handmade):
-    command = f"{NVCC} -std=c++11 -Werror all-warnings old.cu -o handmade/old.so\n{NVCC} first.cu -o handmade/new.so\n"
+    flags = "-std=c++11 -Xcompiler -fdiagnostics-color=always -Werror all-warnings"
+    command = f"{NVCC} {flags} old.cu -o handmade/old.so\n{NVCC} first.cu -o handmade/new.so\n"
     ran = torchmatrix("build", cwd=write_files(handmade, {"old.cu": CARELESS, "make.sh": command}))
     adjustments = build_record(handmade, "handmade")["adjustments"]
     files = {each["kind"]: each["files"] for each in adjustments if each["kind"] != "archs"}

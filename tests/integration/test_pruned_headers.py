@@ -305,3 +305,15 @@ def test_every_initialiser_runs_as_in_a_stock_build(source, tmp_path):
     assert fast.compile(source) == "pruned"
     assert sorted(fast.printed()) == sorted(INITIALISERS)
     assert fast.printed() == plain.printed()
+
+
+def test_a_constrained_function_before_a_namespace_keeps_what_that_namespace_uses(tmp_path):
+    library = """
+        inline int base() { return 4; }
+        template <class T> requires (sizeof(T) > 1) T same(T x) { return x; }
+        namespace detail { inline int more() { return base() + 1; } }
+        struct Last {};
+    """
+    source = '#include <ATen/library.h>\n#include <cstdio>\nint main() { std::printf("%d", same(detail::more())); }'
+    workspace = Workspace(tmp_path / "work", {"main.cpp": source}, library=library)
+    assert workspace.compile("main.cpp", "-std=c++20") == "pruned" and workspace.printed() == ["5"]

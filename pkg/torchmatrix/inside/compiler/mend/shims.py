@@ -15,6 +15,7 @@ from ..settings import Settings
 
 _INCLUDED = re.compile(r'^[ \t]*#\s*include\s*[<"]([^>"\n]+)', re.M)
 _MISSING = re.compile(r"fatal error: (\S+): No such file")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _NAME = r"(?P<name>[\w:]+)"
 _SCOPE = r"(?P<scope>\w+)[\w:]*"
 # gcc's words, whose quotation marks depend on the locale, and then those of nvcc's front end.
@@ -58,7 +59,7 @@ def seen_in(code: Mapping[str, str], command: Command, settings: Settings) -> li
 
 def called_for(messages: bytes, code: Mapping[str, str], command: Command, settings: Settings) -> list[Use]:
     """The shims that a compiler's errors ask for."""
-    text = messages.decode(errors="replace")
+    text = _COLOUR.sub("", messages.decode(errors="replace"))
     shims, names = list(_shims(command, settings)), set(_undeclared(text))
     uses = [
         Use(shim)

@@ -12,7 +12,7 @@ from ...shared.targets import in_order, number
 from .archs import VOLTA, Decision
 from .pascal import PASCAL
 
-LACKS_INTRINSIC = re.compile(rb"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)\W+ is undefined|without '\.sync' is not")
+LACKS_INTRINSIC = re.compile(rb"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)\b\S* is undefined|without '\.sync' is not")
 
 
 def reliance(code: Mapping[str, str], asked: list[str], *, is_own_choice: bool) -> tuple[str, int]:

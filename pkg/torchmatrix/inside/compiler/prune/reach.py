@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import AbstractSet, Callable, Iterable, Iterator, Sequence
 
 from .conditions import Conditions
-from .declarations import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, VARIABLE, Declaration, members_of
+from .declarations import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, KEPT, VARIABLE, Declaration, members_of
 from .mentions import ANYWHERE, Mentions
 from .tokens import WORD, inside, is_name
 
@@ -142,7 +142,8 @@ class Reach:
     def _find_keys(self, declaration: Declaration, end: int, is_whole: bool) -> set[str]:
         head = declaration.head
         # Namespaces always stay, and a friend need not be declared anywhere else.
-        if "namespace" in head or (
+        # A declaration of an unclear form may run on over a namespace, and then mentions all that is in it.
+        if ("namespace" in head and declaration.kind != KEPT) or (
             "friend" in head and declaration.kind == CLASS and not {"::"} & set(head) and not declaration.arguments
         ):
             return set()
