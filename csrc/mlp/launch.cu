@@ -1,5 +1,8 @@
 #include "launch.h"
 
+#include <map>
+#include <tuple>
+
 #include "../common/launch.cuh"
 #include "kernels.cuh"
 
@@ -63,7 +66,7 @@ class MlpLaunch {
     shape.shared_bytes = spills_ ? 0 : weight_bytes() + warps * warp_bytes();
     // Spilled buffers and slabs grow with the number of blocks.
     const int most = spills_ ? 1 : backward ? 2 : 4;
-    const int resident = std::min(backward ? prepare(kernels.backward) : prepare(kernels.forward), most);
+    const int resident = std::min(backward ? prepare(gpu, kernels.backward) : prepare(gpu, kernels.forward), most);
     shape.blocks = std::min<Index>(ceil_div(problem.batch, warps * rows_), resident * gpu.multiprocessors);
   }
 
@@ -93,13 +96,17 @@ class MlpLaunch {
   Index spill_floats() const { return spills_ ? shape.blocks * shape.threads.y * warp_bytes() / 4 : 0; }
   Index slab_floats() const { return shape.blocks * buffers_.network.in_jobs().weights() * kJobSize; }
 
-  // Lets the kernel have its shared memory, and returns how many of its blocks a multiprocessor holds.
+  // Lets the kernel have its shared memory, and returns how many of its blocks a multiprocessor holds. That costs about
+  // as much as a launch, so a thread remembers its answers.
   template <class Kernel>
-  int prepare(Kernel kernel) const {
+  int prepare(const Gpu& gpu, Kernel kernel) const {
+    static thread_local std::map<std::tuple<int, std::uintptr_t, unsigned, int>, int> known;
+    int& blocks = known[std::make_tuple(gpu.index, reinterpret_cast<std::uintptr_t>(kernel), shape.threads.y,
+                                        shape.shared_bytes)];
+    if (blocks > 0) return blocks;
     if (shape.shared_bytes > kDefaultSharedBytes) {
       cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_limit_);
     }
-    int blocks = 0;
     cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, kWarp * shape.threads.y, shape.shared_bytes);
     return std::max(blocks, 1);
   }

@@ -46,8 +46,9 @@ CALLS = {
     ),
     "wide_mlp": lambda: (
         lambda x, weights: ops.fused_mlp(x, weights, 4, 256, 1),
-        [half(999, 255)],
-        [random(256 * (255 + 16), device="cuda", scale=0.1)],
+        # cuBLAS adds in another order for another batch, so these numbers are exact in any.
+        [half(999, 255).round()],
+        [random(256 * (255 + 16), device="cuda").round() / 8],
     ),
 }
 

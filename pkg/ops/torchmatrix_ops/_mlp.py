@@ -85,11 +85,13 @@ def fused_mlp(
     """
     check_floats("input", input)
     check_floats("weights", weights, input)
-    if input.dim() == 0:
+    shape = input.shape
+    if not shape:
         check_shape("input", input, "I")
-    given = input.shape[-1]
+    given = shape[-1]
     inputs, count = _checked_sizes(given, output_dim, hidden_dim, num_layers, activation, convention)
-    check_shape("weights", weights, count)
+    if weights.shape != (count,):  # quicker than the check
+        check_shape("weights", weights, count)
 
     reduced = autocast_dtype(input)
     if reduced is not None:
