@@ -82,7 +82,8 @@ def test_a_build_is_for_the_gpus_here_and_keeps_the_paths_that_torch_needs(pytho
     user = new_venv(tmp_path / "venv", pythons["2.6.0"])
     site = UserPython(pythons["2.6.0"].parents[1]).site
     variables = {"PYTHONPATH": site, "LD_LIBRARY_PATH": f"{user.root}:{stand_in_driver['LD_LIBRARY_PATH']}"}
-    show = "echo $TORCH_CUDA_ARCH_LIST $PYTHONPATH $LD_LIBRARY_PATH"
+    # The hook that mends old Python comes first.
+    show = "echo $TORCH_CUDA_ARCH_LIST ${PYTHONPATH#*:} $LD_LIBRARY_PATH"
     ran = torchmatrix("shell", "--python", user.python, "--", "sh", "-c", show, env=variables)
     assert ran.out.split() == ["7.5;9.0+PTX", str(site), str(stand_in_driver["LD_LIBRARY_PATH"])]
 
