@@ -65,6 +65,9 @@ class Attempts:
         return f"{name}:{line}" if line else name
 
     def _in_lockstep(self, decision: archs.Decision, asked: list[str], where: str) -> Compiled | None:
+        # A device link joins this code with other files', which have the new archs' own scheduling.
+        if self._command.is_finished_by_link and not any(number(each) < archs.VOLTA for each in asked):
+            return None
         old = warps.in_lockstep(decision, asked, known_archs(self._settings))
         if old is None or (old.virtual >= archs.VOLTA and _LOCKSTEP not in self._settings.policy.old_code):
             return None
