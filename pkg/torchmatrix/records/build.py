@@ -70,6 +70,9 @@ class BuildRecord(Code):
     sha256: Sha256
     cuda: str
     torch: str
+    """The version that it was built against."""
+    torch_range: str | None = None
+    """The versions that it serves, such as `>=2.10`, if it uses only torch's stable ABI. None means only `torch`."""
     python: str
     cxx11_abi: bool
     glibc: str
