@@ -21,11 +21,17 @@ from torchmatrix.files.tree import Tree
 from torchmatrix.host.cache import cache_folder
 from torchmatrix.inside.shared.fatbin import gpu_entries
 from torchmatrix.matrix.project import read_project
+from torchmatrix.pipeline.installing.imports import NEEDS_GPU
 from torchmatrix.sources.source import open_source
 
 TORCHMATRIX = [sys.executable, "-m", "torchmatrix"]
 TARGET = 0.9
 _WHERE = "import importlib, sys, torch; print(importlib.import_module(sys.argv[1]).__file__)"
+# Finding a package does not run it, so this imports the compiled module alone.
+_WITHOUT_PACKAGE = (
+    "import importlib.util as u, sys; top = sys.argv[1].split('.')[0]; "
+    "sys.modules[top] = u.module_from_spec(u.find_spec(top)); "
+)
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,12 @@ class Corpus:
         rules = sorted(set(re.findall(r"adjusted: .* \[([\w-]+)\]$", done.stderr, re.MULTILINE)))
         return _ended(folder, Outcome(not fault, fault or ", ".join(rules), time.monotonic() - started, needs_flag))
 
-    def with_pip(self, release: Release) -> Outcome:
-        """With the same toolkit and gcc, and what a careful user would set, but with no wrapper."""
-        folder, started = self._fresh(release, "pip", "ninja", "setuptools", "wheel"), time.monotonic()
+    def with_pip(self, release: Release, way: str) -> Outcome:
+        """With the same toolkit and gcc, and what a careful user would set, but with no wrapper.
+
+        The way `port` first applies the patch that `torchmatrix port` prints.
+        """
+        folder, started = self._fresh(release, way, "ninja", "setuptools", "wheel"), time.monotonic()
         shell = [*TORCHMATRIX, "shell", "--python", folder / "venv", "--arch", self.arch, "--"]
         layout = json.loads(_run([*shell, "sh", "-c", 'cat "${CC%/bin/gcc}/wrapper.json"'], folder).stdout)["layout"]
         arch = Arch.parse(self.arch)
@@ -82,11 +91,20 @@ class Corpus:
             "MAX_JOBS": str(self.jobs),
         }
         _copy(open_source(read_project(f"pypi:{release.release}"), folder).tree, folder / "source")
+        if way == "port":
+            self._port(release, folder)
         (folder / "constraints.txt").write_text(f"torch=={self.torch}\n")
         pip = [folder / "venv/bin/python", "-m", "pip", "install", "--no-build-isolation", "-c", "constraints.txt"]
         done = _run([*pip, "./source"], folder, variables)
         fault = "it does not install" if done.returncode else self._fault(release, folder)
         return _ended(folder, Outcome(not fault, fault, time.monotonic() - started))
+
+    def _port(self, release: Release, folder: Path) -> None:
+        argv = [*TORCHMATRIX, "port", f"pypi:{release.release}", "--python", folder / "venv", "--arch", self.arch]
+        with (folder / "port.patch").open("wb") as patch, (folder / "log").open("a") as log:
+            subprocess.run([*argv, "--jobs", str(self.jobs)], cwd=folder, stdout=patch, stderr=log)
+        # Inside another repository, git would skip the patch's files without a word.
+        _run(["git", "apply", "../port.patch"], folder / "source", {"GIT_CEILING_DIRECTORIES": str(folder)})
 
     def _fresh(self, release: Release, way: str, *tools: str) -> Path:
         """A folder with a venv that has torch and NumPy."""
@@ -112,6 +130,9 @@ class Corpus:
 
     def _fault(self, release: Release, folder: Path) -> str:
         imported = _run([folder / "venv/bin/python", "-c", _WHERE, release.module], folder)
+        if NEEDS_GPU.search(imported.stderr):
+            print(f"{release.release}: its package needs a GPU, so only {release.module} is imported", file=sys.stderr)
+            imported = _run([folder / "venv/bin/python", "-c", _WITHOUT_PACKAGE + _WHERE, release.module], folder)
         if imported.returncode:
             return f"`import {release.module}` fails: {imported.stderr.strip().splitlines()[-1]}"
         file = Path(imported.stdout.splitlines()[-1])
@@ -169,6 +190,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path("build/corpus"), help="for the venvs and the logs")
     parser.add_argument("--skip", nargs="+", choices=("large", "pip", "torchmatrix"), default=[])
+    parser.add_argument("--port", action="store_true", help="where plain pip fails, try it on the patch from `port`")
     parser.add_argument("--resume", action="store_true", help="keep the outcomes that --out already holds")
     options = parser.parse_args()
     with Path(__file__).with_suffix(".tsv").open(newline="") as file:
@@ -180,13 +202,19 @@ def main() -> int:
 
     def outcome(release: Release, way: str) -> Outcome | None:
         earlier = _earlier(corpus.out / release.release / way) if options.resume else None
-        build = corpus.with_pip if way == "pip" else corpus.with_torchmatrix
-        return earlier or (None if way in options.skip else build(release))
+        if earlier or way in options.skip or (way == "port" and not options.port):
+            return earlier
+        return corpus.with_torchmatrix(release) if way == "torchmatrix" else corpus.with_pip(release, way)
 
-    rows = [(release, outcome(release, "torchmatrix"), outcome(release, "pip")) for release in releases]
-    print("| Release | Plain pip | torchmatrix | Rules used, or the error |\n|---|---|---|---|")
-    for release, ours, pip in rows:
-        print(f"| {release.release} | {_cell(pip)} | {_cell(ours)} | {' '.join(ours.said.split()) if ours else ''} |")
+    rows = []
+    for release in releases:
+        ours, pip = outcome(release, "torchmatrix"), outcome(release, "pip")
+        rows.append((release, ours, pip, None if pip and pip.works else outcome(release, "port")))
+    print("| Release | Plain pip | Plain pip after `port` | torchmatrix | Rules used, or the error |")
+    print("|---|---|---|---|---|")
+    for release, ours, pip, ported in rows:
+        said = " ".join(ours.said.split()) if ours else ""
+        print(f"| {release.release} | {_cell(pip)} | {_cell(ported)} | {_cell(ours)} | {said} |")
     ours_work, pip_works = (sum(bool(row[column] and row[column].works) for row in rows) for column in (1, 2))
     print(
         f"\nOf {len(rows)} on torch {corpus.torch}, {ours_work} work with torchmatrix and {pip_works} with plain pip."

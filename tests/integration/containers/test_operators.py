@@ -35,11 +35,11 @@ def test_the_operators_are_built_and_tested_from_the_committed_dockerfile(engine
 @pytest.mark.parametrize("kind", [OLD_CONDA, NEW_CONDA, DISTRIBUTION], ids=lambda kind: kind.name)
 def test_the_operators_are_built_and_tested_on_each_family(kind, tmp_path):
     stand_in("docker", kind)
-    for folder in ("csrc", "pkg/ops", "tests/ops"):
+    for folder in ("csrc", "pkg/ops", "tests/ops", "tests/stored/1/modules"):
         shutil.copytree(REPOSITORY / folder, tmp_path / folder)
     (tmp_path / "matrix.yaml").write_text(
         f"subdirectory: pkg/ops\narchs: [sm_86]\ncombinations: [{{{kind.entry}}}]\n"
-        "test: {command: pytest tests/ops, requires: [pytest], sources: [tests/ops]}\n"
+        "test: {command: pytest tests/ops, requires: [pytest], sources: [tests]}\n"
     )
     ran = torchmatrix("build", "--test", "--json", "--engine", "docker", cwd=tmp_path)
     assert ran.json["tests"][0]["status"] == "passed"

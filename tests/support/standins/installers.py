@@ -47,5 +47,5 @@ def conda_install(folder, *specs, cache, place=None):
 
 def pip_install(site, python, *requirements):
     target = ["--target", site, "--python", sys.executable, "--python-version", python]
-    uv = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-cache", "--native-tls"]
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-cache", "--system-certs"]
     subprocess.run([*uv, *target, "--python-platform", "x86_64-manylinux_2_28", *requirements], check=True)

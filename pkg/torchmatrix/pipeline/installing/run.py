@@ -76,8 +76,7 @@ class Installation:
         # One package may import another that comes after it.
         for name, (plan, place) in installed:
             with outcome.going_on(name):
-                check_import(self.interpreter, plan, place)
-                outcome.plans.append(plan)
+                outcome.plans.append(check_import(self.interpreter, plan, self.reporter.warn, place))
         if outcome.failures and not build.packages[1:]:
             raise outcome.failures[0].error
         return outcome
@@ -101,9 +100,7 @@ class Installation:
         with locked(Path(self.interpreter.target)), ExitStack() as stack:
             wheels = [(file, stack.enter_context(unpacked(file))) for file in files]
             plan = self._apply(plan_install(self.interpreter, wheels, extras, dependencies=self.dependencies))
-            if not self.dry_run:
-                check_import(self.interpreter, plan)
-        return plan
+            return plan if self.dry_run else check_import(self.interpreter, plan, self.reporter.warn)
 
     def _install_built(self, build: SourceBuild, package: Package, file: Path, names: set[str]) -> tuple[Plan, Path]:
         """Returns the plan, and the folder that the modules are to be found in."""
