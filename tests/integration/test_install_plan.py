@@ -200,3 +200,11 @@ def test_a_pin_on_a_release_for_older_pythons_gives_way_and_any_other_pin_holds(
     plan = plan_requirements(probe_interpreter(user.python), "old", needs, lift_pins=True)
     assert {change.name: change.new for change in plan.dependencies} == {"frames": "2.0", "wheel": "1"}
     assert plan.warnings == ["old asks for frames==1.0, and gets a release that has a wheel for this Python"]
+
+
+def test_a_package_that_asks_for_a_gpu_on_import_installs_where_there_is_none(user, capsys):
+    asks = "raise RuntimeError('Found no NVIDIA driver on your system.')"
+    wheel = tiny_wheel(user.root.parent, "ext", "1.0", files={"ext/__init__.py": asks})
+    without_gpu = replace(probe_interpreter(user.python), gpus=[])
+    assert Installation(without_gpu, Progress(live=False, verbose=False)).install([wheel]).modules == []
+    assert "`import ext` needs a GPU, and there is none here" in capsys.readouterr().err
