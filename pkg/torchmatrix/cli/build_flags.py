@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from torchmatrix.cli import options
-from torchmatrix.cli.output import warn
 from torchmatrix.errors import BadInput, closest
 
 if TYPE_CHECKING:
@@ -38,6 +37,7 @@ class BuildFlags:
     no_mend: Annotated[_Many, _option("--no-mend", "KIND", "Turn off one kind of mending, like archs.")] = None
     allow_changed_results: options.AllowChangedResults = False
     plain: options.Plain = False
+    debug: Annotated[bool, typer.Option("--debug", help="Keep symbols and line numbers.")] = False
     editable: Annotated[
         bool, typer.Option("--editable", "-e", help="Build in place, so that the folder's own scripts run.")
     ] = False
@@ -56,7 +56,8 @@ class BuildFlags:
         folders = [Path(each).as_posix() for each in self.subdirectories or []]
         archs, settings = options.named_archs(self.archs), self._settings()
         return [
-            SourceRequest(each, folders, archs, settings, jobs, self.plain, timeout, self.editable) for each in named
+            SourceRequest(each, folders, archs, settings, jobs, self.plain, timeout, self.editable, self.debug)
+            for each in named
         ]
 
     def _settings(self) -> "BuildSettings":
@@ -73,19 +74,13 @@ class BuildFlags:
                 raise BadInput(f"{kind!r} is no kind of mending", fix, place="--no-mend")
         mend = {kind: kind not in off for kind in kinds} | {"skip": [name for name in off if name not in kinds]}
         keys = {key: getattr(self, key) for key in ("setup_args", "patches", "requires", "apt", "include", "gcc")}
-        keys |= {"env": self._env(), "mend": mend, "allow_changed_results": self.allow_changed_results}
+        keys |= {
+            "env": options.named_variables(self.variables),
+            "mend": mend,
+            "allow_changed_results": self.allow_changed_results,
+        }
         try:
             return BuildSettings.model_validate(keys)
         except ValidationError as error:
             key, text = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
             raise BadInput(text.removeprefix("Value error, "), place=_FLAGS.get(key, f"--{key}")) from None
-
-    def _env(self) -> dict[str, str]:
-        env: dict[str, str] = {}
-        for name, equals, value in (each.partition("=") for each in self.variables or []):
-            if not equals:
-                raise BadInput("a variable has no value", "Write NAME=VALUE.", place="--env")
-            if env.get(name, value) != value:
-                warn(f"--env gives {name} more than one value; only the last counts")
-            env[name] = value
-        return env

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,19 @@ class Selected:
         for warning in matrix.warnings_for(chosen):
             warn(warning)
         return matrix, chosen
+
+    def split(self, trailing: list[str]) -> "tuple[Selected, list[str]]":
+        """The words after `--` are selectors if each matches a combination, and else arguments for the tests."""
+        from torchmatrix.matrix.matrix import read_matrix
+        from torchmatrix.matrix.selectors import matching
+
+        ids = [each.id for each in read_matrix(self.matrix_file).combinations] if trailing else []
+        try:
+            for word in trailing:
+                matching(word, ids)
+        except BadInput:
+            return self, trailing
+        return replace(self, selectors=[*(self.selectors or []), *trailing]), []
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     arguments, command = sys.argv[1:], []
     # The parser drops `--`, and could not tell `shell -- python` from `shell python`.
-    if arguments[:1] == ["shell"] and "--" in arguments:
+    if arguments[:1] in (["shell"], ["build"], ["test"]) and "--" in arguments:
         arguments, command = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from torchmatrix.cli.output import warn
 from torchmatrix.errors import BadInput
 
 if TYPE_CHECKING:
@@ -63,6 +64,9 @@ Jobs = Annotated[int | None, setting("--jobs", "Compile jobs in all. Default: by
 Timeout = Annotated[
     float, setting("--timeout", "The limit for one compile or test stage.", metavar="MINUTES", min=0.01)
 ]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Send the compiler steps to this Dask scheduler.")
+]
 Verbose = Annotated[bool, setting("--verbose", "Show the logs as they are written.", "-v")]
 Python = Annotated[str | None, typer.Option("--python", metavar="PY", help="An interpreter, or its environment.")]
 Archs = Annotated[
@@ -78,3 +82,14 @@ def named_archs(texts: list[str] | None) -> "GpuCode":
         return read_archs(";".join(texts)) if texts else GpuCode()
     except ValueError as error:
         raise BadInput(str(error), place="--arch") from error
+
+
+def named_variables(texts: list[str] | None) -> dict[str, str]:
+    env: dict[str, str] = {}
+    for name, equals, value in (each.partition("=") for each in texts or []):
+        if not equals:
+            raise BadInput("a variable has no value", "Write NAME=VALUE.", place="--env")
+        if env.get(name, value) != value:
+            warn(f"--env gives {name} more than one value; only the last counts")
+        env[name] = value
+    return env

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -32,6 +32,8 @@ class Progress:
         self._rows: dict[str, _Row] = {}
         self._live = live
         self._verbose = verbose
+        self.release_terminal: Callable[[], None] = lambda: None
+        """Take the live table away, so that another program can have the terminal."""
 
     def note(self, text: str) -> None:
         output.note(text)
@@ -83,5 +85,6 @@ def show_progress(verbose: bool = False) -> Iterator[Progress]:
     from rich.live import Live
 
     console = Console(stderr=True, soft_wrap=True)
-    with Live(console=console, get_renderable=progress.table, transient=True, redirect_stdout=False):
+    with Live(console=console, get_renderable=progress.table, transient=True, redirect_stdout=False) as table:
+        progress.release_terminal = table.stop
         yield progress

@@ -15,7 +15,7 @@ from torchmatrix.engines.protocol import Access, Base, Workspace
 from torchmatrix.errors import MachineLacks
 from torchmatrix.files.atomic import fingerprint
 from torchmatrix.host import network, process
-from torchmatrix.host.cache import cache_folder, cache_root, cached_folder, scratch_folder
+from torchmatrix.host.cache import cache_folder, cache_root, cached_folder, lasting_folder, scratch_folder
 from torchmatrix.host.disk import shortage
 from torchmatrix.host.process import Finished, Log
 from torchmatrix.inside.shared.layout import Layout
@@ -88,20 +88,24 @@ def toolchain_parts(requests: Mapping[str, Request], cuda: str) -> list[str]:
 
 def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pins], log: Log) -> "LocalEnvironment":
     """Make an environment from an interpreter that already has torch, by adding the toolchain."""
-    cuda_home = _linked_cuda_home(pins["cuda"], sites, log) if "cuda" in pins else installed_toolkit(cuda)
+    if "cuda" in pins:
+        cuda_home: Path | None = linked_cuda_home(pins["cuda"], sites, log, libraries=not brings_libraries(sites))
+    else:
+        cuda_home = installed_toolkit(cuda)
     if cuda_home is None:
         raise _no_toolkit(cuda)
     prefixes = {part: str(conda_prefix(part, pins[part], log)) for part in ("compilers", "libstdcxx", "utilities")}
     return LocalEnvironment(Layout(python=str(python), cuda_home=str(cuda_home), **prefixes))
 
 
-def _linked_cuda_home(pins: Pins, sites: Sequence[Path], log: Log) -> Path:
+def linked_cuda_home(pins: Pins, sites: Sequence[Path], log: Log, *, libraries: bool) -> Path:
+    """`libraries` says whether to download cuBLAS and its relatives where they are archives of their own."""
     if any(file.startswith("cuda_nvcc-") for file in pins):
-        toolkit = redist_toolkit(pins, log, libraries=not brings_libraries(sites))
+        toolkit = redist_toolkit(pins, log, libraries=libraries)
     else:
         toolkit = conda_prefix("cuda", pins, log)
-    libraries = sorted(str(path) for site in sites for path in site.glob("nvidia*"))
-    name = f"cuda-home-{fingerprint([str(toolkit), libraries])[:10]}"
+    wheels = sorted(str(path) for site in sites for path in site.glob("nvidia*"))
+    name = f"cuda-home-{fingerprint([str(toolkit), wheels])[:10]}"
     return cached_folder("environments", name, lambda folder: link_cuda_home(folder, toolkit, sites))
 
 
@@ -142,7 +146,8 @@ class LocalEnvironment:
 
     @contextmanager
     def workspace(self, access: Access) -> Iterator[Workspace]:
-        with scratch_folder() as folder:
+        name = fingerprint([access.mount, self.layout.python])[:12]
+        with lasting_folder(name, access.lasting) if access.lasting else scratch_folder() as folder:
             yield _Folder(folder, _variables(folder, access))
 
 

@@ -34,6 +34,8 @@ class Access:
     gpus: bool = False
     mount: Path | None = None
     """For a shell: the folder to work in, as the calling user."""
+    lasting: tuple[str, ...] = ()
+    """For a shell: the workspace has the same path each time, and the local engine leaves these entries in it."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class BaseUnavailable(MachineLacks):
 
 
 class Workspace(Protocol):
-    """An empty folder in an environment. When it is closed, its programs are stopped and it is removed."""
+    """An empty folder in an environment. When it is closed, its programs are stopped and it is emptied."""
 
     @property
     def path(self) -> str: ...

@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from torchmatrix.errors import MachineLacks
@@ -88,6 +89,30 @@ def scratch_folder() -> Iterator[Path]:
         stack.callback(_remove_scratch, folder)
         (folder / "w").mkdir()
         yield folder / "w"
+
+
+@contextmanager
+def lasting_folder(name: str, kept: Collection[str]) -> Iterator[Path]:
+    """An empty folder that has the same path each time, in which the entries `kept` stay until the next time.
+
+    Runs that overlap get folders with different numbers.
+    """
+    from filelock import FileLock, Timeout
+
+    for number in count():
+        folder = cache_folder("shells") / f"{name}-{number}"
+        lock = FileLock(folder.with_suffix(_IN_USE), timeout=0)
+        with suppress(Timeout):
+            lock.acquire()
+            break
+    try:
+        remove_tree(folder)
+        folder.mkdir()
+        yield folder
+    finally:
+        for entry in (entry for entry in folder.glob("*") if entry.name not in kept):
+            remove_tree(entry) if entry.is_dir() else entry.unlink()
+        lock.release()
 
 
 def sweep_scratch() -> int:

@@ -1,9 +1,11 @@
 """One cell of the matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torchmatrix.compat.arch import Arch, GpuCode
+from torchmatrix.compat.targets import choose_targets, nearest_possible
 from torchmatrix.compat.versions import cuda_tag
+from torchmatrix.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class Combination:
     def label(self) -> str:
         """The local version label of its wheels."""
         return f"{cuda_tag(self.cuda)}.torch{self.torch}"
+
+    def with_archs(self, named: GpuCode) -> "Combination":
+        """The same, for the archs that --arch names."""
+        targets = choose_targets(named, self.cuda, self.torch)
+        for arch, reason in targets.dropped:
+            fix = f"The nearest is {nearest_possible(arch, self.cuda, self.torch)}."
+            raise BadInput(f"{arch} is impossible for {self.id}: {reason}", fix, place="--arch")
+        return replace(self, code=targets.code, dropped=(), archs_are_named=True)
 
 
 def combination_id(cuda: str, torch: str, python: str) -> str:

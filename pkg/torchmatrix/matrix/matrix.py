@@ -41,6 +41,14 @@ class Matrix:
         build = self.settings.build.allowing(changed_results=changed_results)
         return replace(self, settings=self.settings.model_copy(update={"build": build}))
 
+    def with_changes(self, changed: Sequence[Combination], env: Mapping[str, str]) -> "Matrix":
+        """With these in place of the combinations of the same ids, and more `build.env`. Raises ValidationError."""
+        by_id = {combination.id: combination for combination in changed}
+        added = BuildSettings.model_validate({"env": env}).env
+        build = self.settings.build.model_copy(update={"env": self.settings.build.env | added})
+        combinations = tuple(by_id.get(each.id, each) for each in self.combinations)
+        return replace(self, settings=self.settings.model_copy(update={"build": build}), combinations=combinations)
+
     def warnings_for(self, chosen: Sequence[Combination]) -> list[str]:
         ids = {combination.id for combination in chosen}
         return [text for text in self.warnings if text not in self.warned_of or ids & self.warned_of[text]]

@@ -10,7 +10,7 @@ from torchmatrix.files.atomic import remove_tree
 from torchmatrix.host.cache import cache_folder, cache_root, locked, sweep_scratch
 
 # The cache's own folders, in the order in which a hard-linked file is counted. Anything else in there is the user's.
-_FOLDERS = ("downloads", "environments", "compiled", "variants", "sources", "resolved")
+_FOLDERS = ("downloads", "environments", "compiled", "variants", "sources", "resolved", "shells")
 _KEPT_BY_DEFAULT = ("downloads", "compiled", "resolved")
 
 

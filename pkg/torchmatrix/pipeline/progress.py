@@ -11,7 +11,7 @@ from torchmatrix.errors import CheckFailed
 from torchmatrix.files.atomic import write_whole
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.network import redact
-from torchmatrix.inside.shared.building import COMPILED
+from torchmatrix.inside.shared.building import COMPILED, FIRST_ERROR
 
 # The copy of the sources is gone by the time anyone reads an error, so a file is named as it is in the project.
 _WORKSPACE = re.compile(r"(?:/[^\s'\"]+/work/\w+/w|/tmp/torchmatrix)/source/")
@@ -42,6 +42,10 @@ class Task:
         self._file = file
 
     def log(self, line: str) -> None:
+        if line.startswith(FIRST_ERROR):
+            # It stays out of the log, which gets the compiler's last word.
+            self.reporter.note(f"{self.name}: {line.removeprefix(FIRST_ERROR)} (being confirmed without pruning)")
+            return
         self._file.write(redact(line) + "\n")
         self.reporter.output(self.name, line)
         if line.startswith(COMPILED):

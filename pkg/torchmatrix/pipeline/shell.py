@@ -42,8 +42,10 @@ class Shell:
         toolchain = toolchain_for(self.combination, settings, self.environment.layout, options, {})
         cache = PackageCache(self.combination.cuda, "-shell")
         rules = hook_rules(self.settings.mend.rules(self.combination.versions))
+        # CMake and ninja remember the compilers' paths, and start again or fail when those change.
+        access = Access(network=True, gpus=True, mount=Path.cwd(), lasting=("toolchain", "inside"))
         with (
-            open_steps(self.environment, Access(network=True, gpus=True, mount=Path.cwd())) as steps,
+            open_steps(self.environment, access) as steps,
             nullcontext() if plain else compiler_cache(cache, steps, self.reporter.warn),
         ):
             return steps.attach(ShellRequest(toolchain, self.combination.id, list(command), self.layered, rules))

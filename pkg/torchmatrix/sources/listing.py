@@ -56,7 +56,8 @@ def _is_output(folder: Path, outputs: Collection[Path]) -> bool:
     if (folder / "manifest.json").is_file() and any(folder.glob("records/*.whl.json")):
         # An index that `publish` wrote.
         return True
-    return folder.name == "dist" and (any(folder.glob("*/*/build.*")) or _is_package(folder.parent))
+    builds = (file for kind in ("", "dev/", "debug/") for file in folder.glob(f"{kind}*/*/build.*"))
+    return folder.name == "dist" and (any(builds) or _is_package(folder.parent))
 
 
 def _is_build_folder(folder: Path) -> bool:

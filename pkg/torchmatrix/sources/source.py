@@ -46,6 +46,11 @@ class Source:
     large_data: tuple[LargeData, ...] = ()
 
     @property
+    def home(self) -> Path:
+        """The project's own folder, also where the tree is an edited copy."""
+        return self.origin or self.tree.root
+
+    @property
     def patches(self) -> dict[str, str]:
         """The SHA-256 of each patch, by its file name."""
         return {change.name: change.sha256 for change in self.changes if change.kind == "patch"}
@@ -134,7 +139,7 @@ class Source:
         from torchmatrix.sources.scm import scm_version
 
         folder = package.subdirectory
-        return scm_version(self.tree.root / folder, (self.origin or self.tree.root) / folder)
+        return scm_version(self.tree.root / folder, self.home / folder)
 
 
 def open_source(

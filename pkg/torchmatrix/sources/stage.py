@@ -39,8 +39,7 @@ def edited(source: Source, edits: Sequence[Edit]) -> Source:
     folder = cached_folder("sources", f"edited-{key[:16]}", fill)
     touched = json.loads((folder / "touched.json").read_text())
     changes = [replace(edit.change, files=tuple(files)) for edit, files in zip(edits, touched, strict=True)]
-    origin = source.origin or source.tree.root
-    return replace(source, tree=cached_tree(folder), changes=(*source.changes, *changes), origin=origin)
+    return replace(source, tree=cached_tree(folder), changes=(*source.changes, *changes), origin=source.home)
 
 
 def _contents(folder: Path) -> set[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """`torchmatrix install`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,11 +40,13 @@ def install(
     no_deps: Annotated[bool, typer.Option("--no-deps", help="Install none of its dependencies.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and change nothing.")] = False,
     jobs: options.Jobs = None,
+    address: options.Cluster = None,
     timeout: options.Timeout = options.TIMEOUT,
     verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Fetch, or build, the wheel that fits your torch and GPUs, and install it. torch stays as it is."""
+    from torchmatrix.cli.cluster import cluster_at
     from torchmatrix.cli.progress import show_progress
     from torchmatrix.index.remote import RemoteIndex
     from torchmatrix.interpreter.probe import find_python, probe_interpreter
@@ -53,14 +55,14 @@ def install(
 
     if (name is None) == (not projects and not requirements) or (name is not None and not index):
         raise BadInput("name either a package and its index, or a project", _USAGE)
-    if name is not None and build != BuildFlags():
+    if name is not None and (build != BuildFlags() or address):
         raise BadInput("--subdirectory, --arch, --env, --patch, --plain and their like are for building", _USAGE)
     if requirements and (build.subdirectories or build.patches or build.editable):
         cause = "--subdirectory, --patch and --editable belong to one project, and -r names several"
         raise BadInput(cause, "Write `-e` or `#subdirectory=` in the file, or use --from.")
     requests = build.requests(projects or [], jobs, timeout * 60)
     whole = Outcome()
-    with show_progress(verbose) as progress:
+    with show_progress(verbose) as progress, cluster_at(address, plain=build.plain) as cluster:
 
         def installation() -> Installation:
             return Installation(probe_interpreter(find_python(python)), progress, not no_deps, dry_run)
@@ -75,10 +77,11 @@ def install(
 
         if name is None:
             for file in requirements or []:
-                tell((target := installation()).from_requirements(file, build.requests(["."], jobs, timeout * 60)[0]))
+                (template,) = build.requests(["."], jobs, timeout * 60)
+                tell((target := installation()).from_requirements(file, replace(template, cluster=cluster)))
             # Each project is installed before the next is built, because the next one's setup.py may import it.
             for request in requests:
-                tell((target := installation()).from_source(request))
+                tell((target := installation()).from_source(replace(request, cluster=cluster)))
         else:
             wanted, remote = _requirement(str(name)), RemoteIndex.at(str(index))
             try:

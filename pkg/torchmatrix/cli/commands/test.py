@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def test(
+    context: typer.Context,
     selected: Selected,
     engines: EngineFlags,
     require_gpu: Annotated[
@@ -37,7 +38,10 @@ def test(
     verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
-    """Install each built wheel clean, run the tests, and add the run to evidence.json."""
+    """Install each built wheel clean, run the tests, and add the run to evidence.json.
+
+    Words after `--` go to the test command, and such a run adds no evidence.
+    """
     from torchmatrix.cli.progress import show_progress
     from torchmatrix.pipeline.environments import Environments
     from torchmatrix.pipeline.project import open_project
@@ -46,6 +50,10 @@ def test(
     from torchmatrix.pipeline.testing.testbed import Testbeds
     from torchmatrix.pipeline.testing.trial import TestOptions
 
+    selected, arguments = selected.split(context.obj)
+    if arguments and (bundle or results_file):
+        cause = "a bundle is for evidence, which only a run of all the tests gives"
+        raise BadInput(cause, "Leave out the words after `--`.")
     if results_file:
         if selected.is_narrowed or sanitize or all_archs or bundle:
             fix = "Leave out selectors, --all, --shard, --sanitize, --all-archs and --bundle."
@@ -57,7 +65,7 @@ def test(
     project = open_project(matrix, [out])
     with show_progress(verbose) as progress:
         environments = Environments(engines.checked(), progress, locked=locked)
-        how = TestOptions(require_gpu, timeout * 60, sanitize, all_archs, jobs)
+        how = TestOptions(require_gpu, timeout * 60, sanitize, all_archs, jobs, arguments)
         run = TestRun(project, Testbeds(environments, progress), progress, out, how)
         packed = write_bundle(run, chosen, bundle) if bundle else {}
         results = [] if bundle else run.test(chosen)

@@ -52,6 +52,7 @@ def activate(
         tools=_tools(layout),
         cache=str(cache),
         keep_archs=keep_archs,
+        cluster=toolchain.cluster,
     )
     (folder / "bin").mkdir(parents=True)
     write_message(str(folder / "wrapper.json"), settings)
@@ -76,7 +77,7 @@ def activate(
         "CUDACXX": f"{cuda_home}/bin/nvcc",
         "CMAKE_LIBRARY_PATH": f"{layout.sysroot}/usr/lib64",
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAHOME"), cuda_home),
-        **dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs)),
+        **dict.fromkeys(("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(jobs + toolchain.remote_jobs)),
     }
     variables.pop("FORCE_CUDA", None)
     return {**variables, **toolchain.variables}

@@ -14,11 +14,20 @@ from pathlib import Path
 from ..compiler.ledger import ArchRequest, Ledger
 from ..compiler.mend.repairs import PACKAGE_FOLDER
 from ..compiler.mend.retarget import REFUSAL_FIX
-from ..shared.building import CompilerCall, CompileRequest, CompileResult, Mending, PackageBuild, Refusal
+from ..shared.building import (
+    CompileCommand,
+    CompilerCall,
+    CompileRequest,
+    CompileResult,
+    Mending,
+    PackageBuild,
+    Refusal,
+)
 from ..shared.layout import LAUNCHER
 from ..shared.messages import write_message
 from .activate import activate, version_of, write_stand_in
 from .attempt import Attempt, ledger_of
+from .failed_build import Backend
 from .layer import installed_in, make_layer, with_layer
 from .usual_toolkit import redirect_scripts
 from .watch import watch
@@ -52,6 +61,7 @@ def main(request: CompileRequest, work: str) -> CompileResult:
         installed=installed_in(layer),
         gcc=version_of(request.toolchain.layout, "g++"),
         nvcc=version_of(request.toolchain.layout, "nvcc"),
+        commands=ledger_of(work).read(CompileCommand),
     )
 
 
@@ -114,6 +124,7 @@ def _run(attempt: Attempt, work: Path, *, keep_archs: bool) -> tuple[int, Ledger
         write_stand_in(work / "toolchain/bin/git", "building.git", file)
     ledger = ledger_of(str(work))
     argv = [attempt.toolchain.layout.python, "-u", LAUNCHER, "building.backend", file]
+    Backend(argv, str(here), variables).remember(str(work))
     return watch(subprocess.Popen(argv, cwd=here, env=variables), ledger, sys.stdout), ledger
 
 

@@ -39,9 +39,14 @@ def main(request: ShellRequest, work: str) -> int:
     _show_torch_to_cmake(variables)
     if request.python_rules:
         _mend_imports(request.python_rules, Path(work, "site"), variables)
+    return run_attached(request.command, request.prompt, variables, work)
+
+
+def run_attached(command: list[str], prompt: str, variables: dict[str, str], work: str) -> int:
+    """Run the command on the user's terminal, or a shell if it is empty, and return its exit code."""
+    variables = {**variables, "PS1": rf"({prompt}) \w \$ "}
     # A start-up file could put the user's own CUDA and conda back in front.
-    variables["PS1"] = rf"({request.prompt}) \w \$ "
-    command = request.command or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
+    command = command or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
     # The terminal sends these to the command too. Unlike SIG_IGN, a handler is not inherited.
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)

@@ -6,11 +6,11 @@ import subprocess
 from typing import IO
 
 from ..compiler.ledger import Ledger
-from ..shared.building import COMPILED, CompilerCall, Mending
+from ..shared.building import COMPILED, FIRST_ERROR, CompilerCall, FirstError, Mending
 
 
 def watch(process: subprocess.Popen[bytes], ledger: Ledger, stream: IO[str]) -> int:
-    """Print each adjustment and each compiled file until the process ends. Returns its exit code."""
+    """Print each adjustment, compiled file and first error until the process ends. Returns its exit code."""
     known: set[str] = set()
     notes: set[str] = set()
     while True:
@@ -20,7 +20,10 @@ def watch(process: subprocess.Popen[bytes], ledger: Ledger, stream: IO[str]) -> 
             continue
         finally:
             mendings, calls = ledger.read_new(Mending, known), ledger.read_new(CompilerCall, known)
-            known.update(mendings, calls)
+            errors = ledger.read_new(FirstError, known)
+            known.update(mendings, calls, errors)
+            for error in errors.values():
+                print(FIRST_ERROR + error.line, file=stream, flush=True)
             for mending in mendings.values():
                 if mending.note not in notes:
                     notes.add(mending.note)

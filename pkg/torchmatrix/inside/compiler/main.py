@@ -11,6 +11,7 @@ from typing import Callable
 from ..shared.building import CompilerCall
 from .cached.execute import Outcome, execute
 from .call.command import Command
+from .clang_command import clang_commands
 from .gpu_code import made_code, toolkit_code
 from .ledger import Ledger
 from .mend.archs import Decision, read_request
@@ -84,6 +85,8 @@ class _Runner:
 
     def run(self, command: Command, settings: Settings, is_mendable: Callable[[bytes], bool]) -> Outcome:
         command, slots = portable(command, settings), Slots(settings.folder, settings.jobs)
+        for each in clang_commands(command, settings) if settings.for_wheel else []:
+            self._ledger.add(each)
         with slots.one():
             started, count = time.monotonic(), slots.count
             outcome = execute(command, settings, is_mendable)

@@ -29,6 +29,12 @@ class Settings(Message):
     """The compiler cache's folder."""
     keep_archs: bool = False
     """Set once different files were seen to ask for different archs."""
+    cluster: str = ""
+    """The socket through which the host sends steps to a cluster."""
+
+    @property
+    def is_stripped(self) -> bool:
+        return self.for_wheel and not self.policy.debug
 
     @property
     def toolchain_folders(self) -> list[str]:

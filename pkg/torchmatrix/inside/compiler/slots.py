@@ -6,11 +6,14 @@ import fcntl
 import os
 import time
 from contextlib import ExitStack, contextmanager
-from typing import IO, Iterator
+from typing import IO, ClassVar, Iterator
 
 
 class Slots:
     """A slot is a locked file, so a compiler that is killed gives its slot back."""
+
+    _own: ClassVar[list[IO[str]]] = []
+    """The slot in which this process runs, unless it has lent that or holds them all."""
 
     def __init__(self, folder: str, jobs: int) -> None:
         self._folder = os.path.join(folder, "slots")
@@ -47,16 +50,38 @@ class Slots:
                 return None
             return self.try_take()
 
-    @contextmanager
-    def one(self) -> Iterator[None]:
+    def wait(self) -> IO[str]:
+        """The next free slot, held until it is closed."""
         # Compilers queue for slots, so that one which needs all of them is not starved.
         with self._turn():
             slot = self.try_take()
             while slot is None:
                 time.sleep(0.05)
                 slot = self.try_take()
-        with slot:
+        return slot
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        self._own.append(self.wait())
+        try:
             yield
+        finally:
+            while self._own:
+                self._own.pop().close()
+
+    @property
+    def can_lend(self) -> bool:
+        return bool(self._own)
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """Let another compiler have this process's slot. It is taken back after an error, which means more work."""
+        self._own.pop().close()
+        try:
+            yield
+        except Exception:
+            self._own.append(self.wait())
+            raise
 
     @contextmanager
     def all(self) -> Iterator[None]:

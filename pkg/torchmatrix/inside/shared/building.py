@@ -9,6 +9,8 @@ from .messages import Message, Request
 
 COMPILED = "torchmatrix: compiled "
 """The start of the line that a step prints for each file that it has compiled."""
+FIRST_ERROR = "torchmatrix: first error: "
+"""The start of the line that gives an error in the project's own code, before an ordinary compile has confirmed it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Policy(Message):
     """The rules for old code that are on, and the note to record when each is used."""
     shims: list[Shim] = field(default_factory=list)
     allow_changed_results: bool = False
+    debug: str = ""
+    """For a wheel that keeps its symbols and gets line numbers, the folder in which a debugger finds its sources."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,10 @@ class Toolchain(Message):
     jobs_are_named: bool
     """Whether the user chose `jobs`. If so, it holds even where a container's limits suggest fewer."""
     variables: dict[str, str]
+    cluster: str = ""
+    """The socket through which the host sends steps to a cluster."""
+    remote_jobs: int = 0
+    """The files that may be in progress beyond `jobs`, because they wait for the cluster."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,19 @@ class CompilerCall(Message):
 
 
 @dataclass(frozen=True)
+class CompileCommand(Message):
+    """An entry of compile_commands.json."""
+
+    file: str
+    arguments: list[str]
+
+
+@dataclass(frozen=True)
+class FirstError(Message):
+    line: str
+
+
+@dataclass(frozen=True)
 class Mending(Message):
     kind: str
     note: str
@@ -111,6 +132,7 @@ class CompileResult(Message):
     """What the project itself installed with pip."""
     gcc: str
     nvcc: str
+    commands: list[CompileCommand] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -124,6 +146,16 @@ class CompileRequest(Request[CompileResult]):
     needs: list[PackageBuild]
     """The packages of the same project that are built first, in order."""
     setup_args: list[str]
+
+
+@dataclass(frozen=True)
+class FailedBuildRequest(Request[int]):
+    """Open a shell where a `CompileRequest` has just failed."""
+
+    module = "building.failed_build"
+
+    prompt: str
+    terminal: str
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from typing import Dict
 Entry = Dict[str, bytes]
 """Named contents, like a step's output files and its messages."""
 
+MESSAGES = "<messages>"
+"""The name in an entry of what the step printed."""
+
 GIVEN, MADE, USED = "given", "made", ".used"
 _FORMAT = b"torchmatrix-compiled-1\n"
 _SEAL_SIZE = len(_FORMAT) + 32

@@ -1,14 +1,16 @@
 """`build`: for each combination and package, reuse a finished wheel or make one, and put it in dist/."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from torchmatrix.cluster.scheduler import Cluster
 from torchmatrix.errors import TorchmatrixError
 from torchmatrix.files.atomic import check_writable
 from torchmatrix.host.cache import locked, scratch_folder
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.building import dist
+from torchmatrix.pipeline.building.development import Development
 from torchmatrix.pipeline.building.forecast import tell_forecast
 from torchmatrix.pipeline.building.reuse import find_reusable, with_inputs
 from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget
@@ -32,6 +34,8 @@ class BuildRun:
     timeout: float | None = None
     is_forecast: bool = False
     """Whether the user has been told already what the build will meet."""
+    cluster: Cluster | None = None
+    development: Development = field(default_factory=Development)
 
     def build(self, combinations: Sequence[Combination]) -> list[BuildResult]:
         """A combination that fails does not stop the others."""
@@ -43,7 +47,9 @@ class BuildRun:
             project = self.project
             tell_forecast(project.source, project.packages, stale, project.matrix.settings.build, self.reporter)
         at_once, jobs = split_budget(self.jobs or (self.environments.choice.engine.resources().jobs if due else 1), due)
-        options = CompileOptions(jobs, self.jobs is not None, self.plain, self.timeout)
+        options = CompileOptions(
+            jobs, self.jobs is not None, self.plain, self.timeout, cluster=self.cluster, development=self.development
+        )
 
         def build_combination(combination: Combination) -> list[BuildResult]:
             with locked(self.out / combination.id):

@@ -1,10 +1,12 @@
 """What a build is to make, and how it is to compile."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from torchmatrix.cluster.scheduler import Cluster
 from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.building.development import Development
 from torchmatrix.pipeline.project import Project
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source
@@ -40,6 +42,8 @@ class CompileOptions:
     """The time limit in seconds."""
     cache: bool = True
     """Whether to use the compiler cache. The bytes are the same either way."""
+    cluster: Cluster | None = None
+    development: Development = field(default_factory=Development)
 
     @property
     def uses_cache(self) -> bool:

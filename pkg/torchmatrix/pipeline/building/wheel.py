@@ -18,7 +18,7 @@ def make_wheel(spec: WheelSpec, prepared: Prepared, options: CompileOptions, tas
     """Compile, label and audit a wheel, and leave it in `folder`. Raises if it fails the audit."""
     with open_steps(prepared.environment, Access(network=spec.settings.network)) as steps:
         with task.stage("compile"):
-            raw, compiled = compile_wheel(spec, steps, options, task)
+            raw, compiled = compile_wheel(spec, steps, options, task, prepared.pins)
         with task.stage("label"):
             wheel = label_wheel(raw, label_for(spec, prepared, compiled), folder, task.warn)
         with task.stage("audit"):

@@ -32,7 +32,7 @@ class Clone:
 
     @property
     def root(self) -> Path:
-        return self.source.origin or self.source.tree.root
+        return self.source.home
 
     def put_in_place(self, wheel: Wheel, rules: Mapping[str, Rule], folder: Path, note: Callable[[str], None]) -> None:
         """Write the new wheel into `folder`, under the name of the old."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from torchmatrix.cluster.scheduler import Cluster
 from torchmatrix.compat.arch import GpuCode, names
 from torchmatrix.engines.local import missing_packages
 from torchmatrix.engines.protocol import EngineOptions
@@ -17,6 +18,7 @@ from torchmatrix.matrix import project as named
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.matrix import matrix_of_one
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.building.development import Development
 from torchmatrix.pipeline.building.forecast import tell_forecast
 from torchmatrix.pipeline.building.run import BuildRun
 from torchmatrix.pipeline.environments import Environments
@@ -42,6 +44,8 @@ class SourceRequest:
     plain: bool = False
     timeout: float | None = None
     editable: bool = False
+    debug: bool = False
+    cluster: Cluster | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,16 @@ class SourceBuild:
         environments = Environments(EngineOptions("local"), self.reporter, locked=None, engine=engine)
         project = Project(matrix, self.source, (package,), is_named_by_package=True)
         run = BuildRun(
-            project, environments, self.reporter, out, request.jobs, request.plain, request.timeout, is_forecast=True
+            project,
+            environments,
+            self.reporter,
+            out,
+            request.jobs,
+            request.plain,
+            request.timeout,
+            is_forecast=True,
+            cluster=request.cluster,
+            development=Development(request.debug),
         )
         (result,) = run.build([self.combination])
         if result.error:

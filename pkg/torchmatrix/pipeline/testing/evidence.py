@@ -21,9 +21,13 @@ _NO_LAUNCH = "no test launched a kernel of {}, so the run proves nothing about i
 _NO_LAUNCH_FIX = "Look in the log for skipped tests, and check that one calls the extension on CUDA tensors."
 
 
-def record_outcome(outcome: Outcome, wheels: Sequence[Built], reporter: Reporter) -> list[TestResult]:
+def record_outcome(
+    outcome: Outcome, wheels: Sequence[Built], reporter: Reporter, *, is_partial: bool = False
+) -> list[TestResult]:
+    """A partial run leaves logs under names of its own, and no evidence."""
     failure = _failure(outcome) if outcome.status == "failed" else None
-    suffix = "".join(f".{part}" for part in (outcome.variant, outcome.sanitized and "sanitized") if part)
+    parts = (outcome.variant, outcome.sanitized and "sanitized", is_partial and "partial")
+    suffix = "".join(f".{part}" for part in parts if part)
     results = []
     for index, built in enumerate(wheels):
         record = built.record
@@ -31,7 +35,8 @@ def record_outcome(outcome: Outcome, wheels: Sequence[Built], reporter: Reporter
         if outcome.variant and outcome.wheels[index].tested_sha256 == record.sha256:
             continue
         run, log, error = run_of(outcome, index, record), built.folder / f"test{suffix}.log", failure
-        add_run(built.folder, run)
+        if not is_partial:
+            add_run(built.folder, run)
         write_whole(log, outcome.log.encode(errors="replace"))
         if outcome.junit:
             write_whole(built.folder / f"junit{suffix}.xml", outcome.junit.encode(errors="replace"))

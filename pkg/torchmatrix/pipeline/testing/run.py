@@ -1,5 +1,6 @@
 """`test`: install each combination's wheels clean, run the tests, and add the run to the evidence."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +55,7 @@ class TestRun:
         with open_task(f"{combination.id} tests", self.reporter) as task:
             try:
                 for outcome in self._outcomes(combination, wheels, tests, task):
-                    results += record_outcome(outcome, wheels, self.reporter)
+                    results += record_outcome(outcome, wheels, self.reporter, is_partial=bool(self.options.arguments))
             except (TorchmatrixError, OSError) as caught:
                 failure = as_failure(caught)
                 results += [unfinished(built, failure, task) for built in wheels]
@@ -63,6 +64,8 @@ class TestRun:
 
     def _outcomes(self, combination: Combination, wheels: list[Built], tests: Tree, task: Task) -> Iterator[Outcome]:
         recipe, command = self.project.recipe(combination), self.project.matrix.settings.test.command
+        if self.options.arguments:
+            command = f"{command.rstrip()} {shlex.join(self.options.arguments)}"
         prepared, compiling = self.testbeds.like_build(recipe, wheels[0], self.options, task)
         with self.testbeds.open(recipe, prepared, self.options, task) as testbed:
             testbed.steps.send(tests, "tests")

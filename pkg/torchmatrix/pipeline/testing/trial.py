@@ -19,6 +19,8 @@ class TestOptions:
     sanitize: bool = False
     all_archs: bool = False
     jobs: int | None = None
+    arguments: Sequence[str] = ()
+    """More words for the test command. They may leave tests out, so the run is no evidence."""
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Callable, Iterator
 
-from ...shared.cache_entries import Entry
+from ...shared.building import FirstError
+from ...shared.cache_entries import MESSAGES, Entry
+from ..ledger import Ledger
 from ..mend.portable import public_name
+from ..mend.warps import LACKS_INTRINSIC
 from ..outcome import Outcome, StepFailed
 from ..prune.libraries import Libraries, libraries_in
 from ..prune.preprocessed import MARKER, Unreadable, as_written, included_files
@@ -19,14 +23,18 @@ from ..slots import Slots
 from .dryrun import OBJECT, NoPlan, Plan
 from .passes import preprocess
 from .request import Request
-from .steps import MESSAGES, Steps
+from .steps import Steps
 from .store import Store, key_of
+
+_ERROR = re.compile(r"^\S.*?[:(][0-9]+(?::[0-9]+|\))?: (?:fatal )?error\b.*", re.MULTILINE)
 
 
 class Attempts:
     def __init__(self, request: Request, settings: Settings, plan: Plan, store: Store, tools: str) -> None:
         self._request, self._settings, self._plan, self._store, self._tools = request, settings, plan, store, tools
         self._slots = Slots(settings.folder, settings.jobs)
+        self._top = f"{settings.policy.debug or '.'}/"
+        """How the line markers of a wheel's build start the names of the project's own files."""
         self._names: dict[str, str] = {}
         self.failures: dict[str, Entry] = {}
         """A cache entry for each attempt that failed. Once stored, they keep those attempts from being made again."""
@@ -47,7 +55,8 @@ class Attempts:
         plan = self._plan
         libraries = libraries_in([*map(as_written, files)], [*map(as_written, self._settings.toolchain_folders)])
         quiet = libraries.starts if libraries.torch else ()
-        for pruned in _prunings(libraries, texts, is_late=plan.is_finished_by_link):
+        will_wait = bool(self._settings.cluster)
+        for pruned in _prunings(libraries, texts, is_late=plan.is_finished_by_link, will_wait=will_wait):
             contents = [self._public(each.text, quiet).encode("latin-1") for each in pruned]
             bodies = {number: self._public(body, quiet) for number, body in pruned[0].bodies.items()}
             attempt = key_of("attempt", self._tools, [step.identity for step in plan.steps], bodies, *contents)
@@ -55,7 +64,7 @@ class Attempts:
                 continue
             for each, content in zip(plan.passes, contents):
                 Path(each.file).write_bytes(content)
-            steps = Steps(plan, self._store, self._slots, self._tools, bodies)
+            steps = Steps(plan, self._store, self._settings, self._tools, bodies)
             try:
                 return Outcome(0, said + steps.run(), _how(steps.ran, plan, pruned=bool(quiet))), steps.key
             except Unreadable:
@@ -63,8 +72,18 @@ class Attempts:
             except StepFailed as error:
                 if Outcome(error.code, error.messages).lacked_memory or is_mendable(error.messages):
                     raise
+                if not self.failures:
+                    self._tell_early(error.messages)
                 self.failures[attempt] = {MESSAGES: error.messages[:65536]}
         return None
+
+    def _tell_early(self, messages: bytes) -> None:
+        """Pass on an error that is most likely the project's own. Only the stock compile, much later, can be sure."""
+        first = _ERROR.search(messages.decode(errors="replace"))
+        line = first[0][len(self._top) :] if first and first[0].startswith(self._top) else ""
+        # The pruner's own guards name the tool, and a missing intrinsic is about to be mended.
+        if line and "torchmatrix" not in line and not LACKS_INTRINSIC.search(messages):
+            Ledger(self._settings.folder).add(FirstError(line))
 
     def _whole(self, texts: list[str], stock: Callable[[], Outcome]) -> tuple[Outcome, str]:
         identities = [step.identity for step in self._plan.steps]
@@ -92,24 +111,30 @@ class Attempts:
 
     def _name_of(self, file: str) -> str:
         if self._settings.for_wheel:
-            return file if file.startswith("<") else public_name(file, self._settings)
+            name = file if file.startswith("<") else public_name(file, self._settings)
+            return self._top + name[2:] if name.startswith("./") else name
         return file.replace(f"{self._settings.folder}/cuda", self._settings.layout.cuda_home)
 
 
-def _prunings(libraries: Libraries, texts: list[str], *, is_late: bool) -> Iterator[list[Pruned]]:
+def _prunings(libraries: Libraries, texts: list[str], *, is_late: bool, will_wait: bool) -> Iterator[list[Pruned]]:
     """Yield the texts of each attempt.
 
     With `is_late` there is no bold attempt, because its mistakes would only show in the link, when it is too late to
-    try again.
+    try again. With `will_wait`, many files wait for a cluster at once, so none keeps its pruner in memory meanwhile.
     """
     if not libraries.torch:
         yield [Pruned(text) for text in texts]
         return
     # The pruner cannot know all of C++, and code that trips it must fall back instead of failing the build.
     with suppress(Unreadable, RecursionError, LookupError):
-        pruner = Pruner(libraries, texts[0], texts[1:])
+        pruner = None
         for bold in (False,) if is_late else (True, False):
-            yield pruner.prune(bold=bold)
+            pruner = pruner or Pruner(libraries, texts[0], texts[1:])
+            pruned = pruner.prune(bold=bold)
+            if will_wait:
+                pruner = None
+                gc.collect()
+            yield pruned
 
 
 def _how(ran: set[str], plan: Plan, *, pruned: bool) -> str:

@@ -147,8 +147,11 @@ def _with_public_source(argv: list[str], source: str, settings: Settings) -> lis
 
 
 def _host_step(argv: list[str], needed: list[str], settings: Settings, scratch: str, written: set[str]) -> Step:
-    flags = [*after_preprocessing(argv[1:], is_stripped=settings.for_wheel), *needed]
+    flags = [*after_preprocessing(argv[1:], is_stripped=settings.is_stripped), *needed]
     step = _step([argv[0], *flags], [os.getcwd()] if wants_debug(flags) else [], scratch, written)
+    if settings.policy.debug:
+        # The line markers name the project's own folder, so the workspace's name does not matter.
+        step = replace(step, identity=[word.replace(os.path.dirname(settings.folder), "") for word in step.identity])
     headers = [f"-I{settings.layout.cuda_home}/include"] if needed else []
     return replace(step, argv=[*step.argv, *headers, _LESS_COLLECTING])
 

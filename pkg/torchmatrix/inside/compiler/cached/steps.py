@@ -1,24 +1,25 @@
-"""Run a plan's steps, each only if the cache lacks its result."""
+"""Run a plan's steps, each only if the cache lacks its result, and on the cluster if there is one."""
 
 from __future__ import annotations
 
 import os
 import subprocess
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, Callable, Sequence, TypeVar
 
+from ...shared.cache_entries import MESSAGES, Entry
 from ..outcome import StepFailed
 from ..prune.writer import with_bodies
+from ..settings import Settings
 from ..slots import Slots
 from .dryrun import Plan, Step
+from .remote import Busy, is_worth_sending, run_remotely
 from .store import Store, key_of
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-MESSAGES = "<messages>"
 
 
 def run(argv: Sequence[str], variables: dict[str, str]) -> bytes:
@@ -57,9 +58,10 @@ def on_spare_slots(work: Callable[[T], R], items: Sequence[T], slots: Slots) -> 
 
 
 class Steps:
-    def __init__(self, plan: Plan, store: Store, slots: Slots, tools: str, bodies: dict[str, str]) -> None:
-        self._plan, self._store, self._slots, self._tools = plan, store, slots, tools
-        self._bodies = bodies
+    def __init__(self, plan: Plan, store: Store, settings: Settings, tools: str, bodies: dict[str, str]) -> None:
+        self._plan, self._store, self._settings, self._tools = plan, store, settings, tools
+        self._bodies, self._slots = bodies, Slots(settings.folder, settings.jobs)
+        self._is_remote = bool(settings.cluster) and self._slots.can_lend
         self.ran: set[str] = set()
         """The programs that really ran, because the cache lacked their results."""
         self.key = ""
@@ -82,9 +84,16 @@ class Steps:
                 owners = [chain for chain in chains if set(chain[0].outputs) & set(step.inputs)]
                 (owners[0] if owners else first).append(step)
         last = [step for step in rest if step.program not in ("cicc", "ptxas")]
-        messages = [self._run_all(first), *on_spare_slots(self._run_all, chains, self._slots), self._run_all(last)]
+        with self._slots.lent() if self._is_remote else nullcontext():
+            messages = [self._run_all(first), *self._run_side_by_side(chains), self._run_all(last)]
         # Each arch would repeat the same warnings.
         return b"".join(dict.fromkeys(messages))
+
+    def _run_side_by_side(self, chains: list[list[Step]]) -> list[bytes]:
+        if not self._is_remote:
+            return on_spare_slots(self._run_all, chains, self._slots)
+        with ThreadPoolExecutor(len(chains) or 1) as pool:
+            return list(pool.map(self._run_all, chains))
 
     def _run_all(self, steps: list[Step]) -> bytes:
         return b"".join(map(self._run, steps))
@@ -97,14 +106,40 @@ class Steps:
             generated.write_bytes(text.encode("latin-1"))
         key = key_of(self._tools, step.identity, *(Path(file).read_bytes() for file in step.inputs))
         self.key = key if is_last else self.key
-        made = {os.path.basename(file): Path(file) for file in step.outputs}
         entry = self._store.get(key)
         if entry is None:
             self.ran.add(step.program)
-            entry = {MESSAGES: run(step.argv, self._plan.variables)}
-            entry.update((name, file.read_bytes()) for name, file in made.items() if file.exists())
+            entry = self._run_anywhere(step) if self._is_remote else self._run_here(step)
             self._store.put(key, entry)
         else:
-            for name in made.keys() & entry.keys():
-                made[name].write_bytes(entry[name])
+            _write_outputs(step, entry)
         return entry[MESSAGES]
+
+    def _run_anywhere(self, step: Step) -> Entry:
+        """On a free worker, or else in a free slot of this machine."""
+        slot = None
+        while slot is None and is_worth_sending(step):
+            try:
+                entry = run_remotely(step, self._plan, self._settings)
+            except Busy:
+                slot = self._slots.spare()
+                continue
+            if entry is None:
+                break
+            _write_outputs(step, entry)
+            return entry
+        with slot or self._slots.wait():
+            return self._run_here(step)
+
+    def _run_here(self, step: Step) -> Entry:
+        messages = run(step.argv, self._plan.variables)
+        return {
+            MESSAGES: messages,
+            **{file.name: file.read_bytes() for file in map(Path, step.outputs) if file.exists()},
+        }
+
+
+def _write_outputs(step: Step, entry: Entry) -> None:
+    for file in map(Path, step.outputs):
+        if file.name in entry:
+            file.write_bytes(entry[file.name])

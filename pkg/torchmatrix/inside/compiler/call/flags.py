@@ -42,6 +42,7 @@ OPTIONS_FILE = _flag("-optf", "--options-file", takes_value=True)
 GENERATE_CODE = _flag("-gencode", "--generate-code", takes_value=True)
 ARCHITECTURE = _flag("-arch", "--gpu-architecture", takes_value=True)
 CODE = _flag("-code", "--gpu-code", takes_value=True)
+DEVICE_DEBUG = _flag("-G", "--device-debug")
 
 # The files that it writes. gcc also takes `-ofile`, and nvcc has other flags that start so.
 OUTPUT = _flag("-o", "--output-file", takes_value=True)

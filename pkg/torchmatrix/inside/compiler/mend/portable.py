@@ -11,6 +11,7 @@ from ..call.command import Command, Option
 from ..settings import Settings
 
 _TORCH_MACRO = re.compile(r"TORCH_|PYBIND11_|_GLIBCXX_|Py_|__CUDA_NO_")
+_STRIP = re.compile(r"-s|-Wl,(?:-[sS]|--strip-(?:all|debug))")
 
 
 def portable(command: Command, settings: Settings) -> Command:
@@ -56,9 +57,13 @@ def _for_compile(command: Command, settings: Settings) -> list[str]:
     added = ["-fno-canonical-system-headers", *(f"-idirafter{folder}" for folder in last)]
     if settings.for_wheel and settings.gcc >= 8:
         added += [f"-ffile-prefix-map={folder}={name}" for folder, name in settings.path_names]
+    added += ["-g"] if settings.policy.debug else []
     if command.tool != "nvcc":
         return added
     added = [f"-Xcompiler={flag}" for flag in added]
+    # nvcc warns if it is given both.
+    if settings.policy.debug and not command.has(flags.DEVICE_DEBUG):
+        added.append("-lineinfo")
     if settings.for_wheel and len(command.sources) == 1 and int(settings.cuda.split(".")[0]) >= 12:
         # The names in an anonymous namespace hold a hash of the source's absolute path.
         name = "/" + public_name(command.sources[0], settings).lstrip("./")
@@ -109,6 +114,8 @@ def _take_machine_folders(arguments: list[str]) -> tuple[list[str], list[str]]:
 def _for_link(arguments: list[str], settings: Settings) -> list[str]:
     layout = settings.layout
     arguments, machines = _take_machine_folders(arguments)
+    if settings.policy.debug:
+        arguments = [word for word in arguments if not _STRIP.fullmatch(word)]
     if settings.policy.system_libraries:
         machines.append("/usr/lib/x86_64-linux-gnu")
     last = [f"-L{layout.cuda_home}/lib64/stubs", f"-L{settings.folder}/nvidia"]
@@ -121,4 +128,4 @@ def _for_link(arguments: list[str], settings: Settings) -> list[str]:
         return [*arguments, *last, "-Wl,--allow-shlib-undefined"]
     first = [f"-L{settings.folder}/lib", f"-specs={settings.folder}/lib/no-rpath.specs"]
     # nvcc leaves the names of its temporary files among an object's symbols.
-    return [*first, *arguments, *last, *(["-s"] if settings.for_wheel else [])]
+    return [*first, *arguments, *last, *(["-s"] if settings.is_stripped else [])]

@@ -1,0 +1,1 @@
+"""Sending a build's compiler steps to a Dask cluster."""
