@@ -12,8 +12,8 @@ from torchmatrix.inside.shared.resources import usable_resources
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.pipeline.progress import Task
 
-# A wrapper holds its file's preprocessed text while it waits.
-_BYTES_PER_WAITING_FILE = 2**29
+# A wrapper holds its file's parsed text while it waits, which is half of this for a file that includes all of torch.
+_BYTES_PER_WAITING_FILE = 2**30
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def with_cluster(
     if cluster is None or "cuda" not in pins:
         yield toolchain
         return
-    waiting = min(cluster.threads, usable_resources().memory // 2 // _BYTES_PER_WAITING_FILE)
+    waiting = min(cluster.threads, usable_resources().memory // _BYTES_PER_WAITING_FILE)
     with open_relay(cluster, Compilers(pins["compilers"], pins["cuda"])) as relay:
         yield replace(toolchain, cluster=relay.socket, remote_jobs=waiting)
     task.log(f"torchmatrix: {relay.summary}")

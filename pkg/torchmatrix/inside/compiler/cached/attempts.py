@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import re
 from contextlib import suppress
@@ -55,8 +54,7 @@ class Attempts:
         plan = self._plan
         libraries = libraries_in([*map(as_written, files)], [*map(as_written, self._settings.toolchain_folders)])
         quiet = libraries.starts if libraries.torch else ()
-        will_wait = bool(self._settings.cluster)
-        for pruned in _prunings(libraries, texts, is_late=plan.is_finished_by_link, will_wait=will_wait):
+        for pruned in _prunings(libraries, texts, is_late=plan.is_finished_by_link):
             contents = [self._public(each.text, quiet).encode("latin-1") for each in pruned]
             bodies = {number: self._public(body, quiet) for number, body in pruned[0].bodies.items()}
             attempt = key_of("attempt", self._tools, [step.identity for step in plan.steps], bodies, *contents)
@@ -116,25 +114,20 @@ class Attempts:
         return file.replace(f"{self._settings.folder}/cuda", self._settings.layout.cuda_home)
 
 
-def _prunings(libraries: Libraries, texts: list[str], *, is_late: bool, will_wait: bool) -> Iterator[list[Pruned]]:
+def _prunings(libraries: Libraries, texts: list[str], *, is_late: bool) -> Iterator[list[Pruned]]:
     """Yield the texts of each attempt.
 
     With `is_late` there is no bold attempt, because its mistakes would only show in the link, when it is too late to
-    try again. With `will_wait`, many files wait for a cluster at once, so none keeps its pruner in memory meanwhile.
+    try again.
     """
     if not libraries.torch:
         yield [Pruned(text) for text in texts]
         return
     # The pruner cannot know all of C++, and code that trips it must fall back instead of failing the build.
     with suppress(Unreadable, RecursionError, LookupError):
-        pruner = None
+        pruner = Pruner(libraries, texts[0], texts[1:])
         for bold in (False,) if is_late else (True, False):
-            pruner = pruner or Pruner(libraries, texts[0], texts[1:])
-            pruned = pruner.prune(bold=bold)
-            if will_wait:
-                pruner = None
-                gc.collect()
-            yield pruned
+            yield pruner.prune(bold=bold)
 
 
 def _how(ran: set[str], plan: Plan, *, pruned: bool) -> str:
