@@ -6,7 +6,7 @@ import pytest
 
 from support.tool import REPOSITORY
 from torchmatrix.files.versioned import read_record
-from torchmatrix.index.record import Manifest, Published
+from torchmatrix.index.record import LaterEvidence, Manifest, Published, Yank
 from torchmatrix.matrix.lockfile import Lock
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.records.build import BuildRecord, read_built
@@ -30,6 +30,12 @@ def holds(found, stored):
 )
 def test_a_record_opens_whole(name, kind):
     assert holds(read_record(FIRST / name, kind, "").model_dump(mode="json"), json.loads((FIRST / name).read_text()))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("yank.json", Yank), ("later-evidence.json", LaterEvidence)])
+def test_an_amendment_to_an_index_opens_whole(name, kind):
+    file = FIRST.with_name("2") / name
+    assert holds(read_record(file, kind, "").model_dump(mode="json"), json.loads(file.read_text()))
 
 
 def test_evidence_opens_whole_and_proves_what_it_did():

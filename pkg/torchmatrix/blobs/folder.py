@@ -18,8 +18,13 @@ class Folder:
             raise BadInput(f"{root} is a file", "Name a folder, which need not exist yet.")
         self._root = root.resolve()
 
-    def keys(self, folder: str) -> set[str]:
-        return {folder + file.name for file in self._path(folder).glob("[!.]*")}
+    def listing(self, folder: str) -> dict[str, int]:
+        sizes = {}
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._path(folder)) as entries:
+            for entry in entries:
+                if not entry.name.startswith(".") and entry.is_file():
+                    sizes[folder + entry.name] = entry.stat().st_size
+        return sizes
 
     def read(self, key: str) -> Stored | None:
         try:

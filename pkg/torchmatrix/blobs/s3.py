@@ -37,13 +37,13 @@ class Bucket:
         with self._errors():
             self._client = boto3.client("s3", config=config)
 
-    def keys(self, folder: str) -> set[str]:
+    def listing(self, folder: str) -> dict[str, int]:
         with self._errors():
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + folder
             )
-            keys = {item["Key"].removeprefix(self._prefix) for page in pages for item in page.get("Contents", [])}
-        return keys - {folder}
+            items = [item for page in pages for item in page.get("Contents", [])]
+        return {item["Key"].removeprefix(self._prefix): item["Size"] for item in items if item["Key"][-1] != "/"}
 
     def read(self, key: str) -> Stored | None:
         with self._errors():

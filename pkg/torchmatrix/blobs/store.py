@@ -13,8 +13,8 @@ class Stored:
 
 
 class Store(Protocol):
-    def keys(self, folder: str) -> set[str]:
-        """The keys of the files that lie directly in a folder like `records/`."""
+    def listing(self, folder: str) -> dict[str, int]:
+        """The key and size of each file that lies directly in a folder like `records/`."""
 
     def read(self, key: str) -> Stored | None: ...
 

@@ -20,7 +20,7 @@ from torchmatrix.host.failures import as_failure
 _INTERRUPTED = 130
 _COMMANDS = (
     *("init", "plan", "lock", "dockerfiles", "build", "test", "shell", "audit", "verify"),
-    *("publish", "install", "port", "doctor", "explain", "ci", "clean", "schema"),
+    *("publish", "yank", "install", "port", "doctor", "explain", "ci", "clean", "schema"),
 )
 
 

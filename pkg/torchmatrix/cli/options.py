@@ -10,6 +10,7 @@ from torchmatrix.cli.output import warn
 from torchmatrix.errors import BadInput
 
 if TYPE_CHECKING:
+    from torchmatrix.blobs.store import Store
     from torchmatrix.compat.arch import GpuCode
 
 
@@ -45,6 +46,7 @@ All = Annotated[bool, typer.Option("--all", help="Every combination, whatever `d
 Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Only part I of N of the selection.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Out = Annotated[Path, setting("--out", "The folder of the wheels.", metavar="DIR")]
+Index = Annotated[str, typer.Option("--to", metavar="DIR|s3://BUCKET/PREFIX", help="Where the index is kept.")]
 Engine = Annotated[EngineName, setting("--engine", "auto: Docker, else Podman, else local.", case_sensitive=False)]
 BaseImage = Annotated[str | None, setting("--base-image", "Use this in place of the base image.", metavar="IMAGE")]
 Pull = Annotated[PullPolicy, setting("--pull", "When to ask a registry for an image.", case_sensitive=False)]
@@ -72,6 +74,16 @@ Python = Annotated[str | None, typer.Option("--python", metavar="PY", help="An i
 Archs = Annotated[
     list[str] | None, typer.Option("--arch", metavar="ARCH", help="Compile for these. Default: this machine's GPUs.")
 ]
+
+
+def index_store(target: str) -> "Store":
+    from torchmatrix.blobs.choice import open_store
+
+    try:
+        return open_store(target)
+    except BadInput as error:
+        error.place = "--to"
+        raise
 
 
 def named_archs(texts: list[str] | None) -> "GpuCode":

@@ -23,6 +23,11 @@ def read_record(path: Path, kind: type[R], fix: str) -> R:
     return _validate(path, _load(path, fix), kind, fix)
 
 
+def parse_record(data: bytes, place: str, kind: type[R], fix: str) -> R:
+    """For a record that is not in a file of this machine."""
+    return _validate(place, _parse(data, place, fix), kind, fix)
+
+
 def read_records(path: Path, kind: type[R], fix: str) -> list[R]:
     items = _load(path, fix)
     if not isinstance(items, list):
@@ -41,14 +46,19 @@ def write_record(path: Path, content: Record | list[R]) -> None:
 
 def _load(path: Path, fix: str) -> object:
     try:
-        return json.loads(path.read_bytes())
+        return _parse(path.read_bytes(), str(path), fix)
     except OSError as error:
         raise BadInput(f"cannot read it: {error.strerror}", fix, place=str(path)) from error
+
+
+def _parse(data: bytes, place: str, fix: str) -> object:
+    try:
+        return json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"the file is damaged: {error}", fix, place=str(path)) from error
+        raise BadInput(f"the file is damaged: {error}", fix, place=place) from error
 
 
-def _validate(path: Path, data: object, kind: type[R], fix: str) -> R:
+def _validate(path: Path | str, data: object, kind: type[R], fix: str) -> R:
     readable = kind.model_fields["version"].default
     if isinstance(data, dict) and isinstance(version := data.get("version"), int) and version > readable:
         cause = f"it has format {version}, and this torchmatrix reads up to {readable}"

@@ -1,4 +1,4 @@
-"""Wheel files as the assets of a GitHub release."""
+"""Wheel files as the assets of a GitHub release. It starts as a draft, since an immutable one takes none later."""
 
 import hashlib
 import json
@@ -54,6 +54,14 @@ class Release:
         """Upload the file unless its name is taken. Returns its address, or None if the name holds other bytes."""
         return self._persist(partial(self._add, file))
 
+    def make_public(self) -> None:
+        """Publish the release, if it is a draft that files were added to or found in."""
+        if (release := self._release) and release.get("draft"):
+            # A draft with notes is the maintainer's own, and becomes the latest as it would by hand.
+            fields = {"draft": False, "tag_name": self._tag} | ({} if release.get("body") else {"make_latest": "false"})
+            url = f"{self._api}/releases/{release['id']}"
+            self._release = self._persist(partial(self._need, "PATCH", url, json.dumps(fields).encode()))
+
     def holds(self, url: str) -> bool:
         """Whether that is the address of an asset of this release."""
         return unquote(url.rpartition("/")[0]).lower().endswith(self._downloads)
@@ -84,6 +92,8 @@ class Release:
         asset = self._asset(self._release, file.name) if self._release else None
         if asset and asset["state"] == "uploaded" and self._sha256(asset) == file_sha256(file):
             return False
+        if remove:
+            self._check_open()
         if asset and remove:
             self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
             self._assets = None
@@ -91,7 +101,7 @@ class Release:
 
     def _asset(self, release: dict[str, Any], name: str) -> dict[str, Any] | None:
         if self._assets is None:
-            self._assets = {asset["name"]: asset for asset in self._list(release["id"])}
+            self._assets = {asset["name"]: asset for asset in self._list(f"releases/{release['id']}/assets")}
         return self._assets.get(name)
 
     def _add(self, file: Path) -> str | None:
@@ -102,27 +112,45 @@ class Release:
             self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
             asset = None
         if asset:
-            return str(asset["browser_download_url"]) if self._sha256(asset) == file_sha256(file) else None
+            return self._address(asset) if self._sha256(asset) == file_sha256(file) else None
+        self._check_open()
         # A bare + would be read as a space, and stored as a dot.
         asset = self._need("POST", f"{release['upload_url'].partition('{')[0]}?name={quote(file.name, safe='')}", file)
         if asset["name"] != file.name:
             self._call("DELETE", f"{self._api}/releases/assets/{asset['id']}")
             cause = f"GitHub stores {file.name} as {asset['name']}, which installers cannot use"
             raise CheckFailed(cause, "Give the project a plainer version, or leave out --files-to.")
-        return str(asset["browser_download_url"])
+        return self._address(asset)
+
+    def _address(self, asset: dict[str, Any]) -> str:
+        """Where the asset will be once the release is out. In a draft, its address has a made-up tag."""
+        return re.sub(r"/untagged-\w+/(?=[^/]+$)", f"/{quote(self._tag)}/", asset["browser_download_url"])
+
+    def _check_open(self) -> None:
+        if self._release and self._release.get("immutable") and not self._release.get("draft"):
+            fix = f"Name a tag with no release yet, or only a draft, such as {self._tag.partition('+')[0]}+2."
+            raise MachineLacks("that release is out and immutable, so it takes no more files", fix, place=self._target)
 
     def _find(self) -> Any:
-        return self._call("GET", f"{self._api}/releases/tags/{quote(self._tag, safe='')}")
+        if public := self._call("GET", f"{self._api}/releases/tags/{quote(self._tag, safe='')}"):
+            return public
+        # Drafts are not found by their tag, and one tag can have several. Every publisher takes the oldest.
+        drafts = [release for release in self._list("releases") if release["tag_name"] == self._tag]
+        return min(drafts, key=lambda release: release["id"], default=None)
 
     def _make(self) -> dict[str, Any]:
-        fields = {"tag_name": self._tag, "name": self._tag, "make_latest": "false"}
-        return dict(self._need("POST", f"{self._api}/releases", json.dumps(fields).encode()))
+        fields = {"tag_name": self._tag, "name": self._tag, "draft": True}
+        made = self._need("POST", f"{self._api}/releases", json.dumps(fields).encode())
+        first = self._find() or made
+        if first["id"] != made["id"]:
+            self._call("DELETE", f"{self._api}/releases/{made['id']}")
+        return dict(first)
 
-    def _list(self, release: int) -> Iterator[dict[str, Any]]:
+    def _list(self, path: str) -> Iterator[dict[str, Any]]:
         for page in count(1):
-            assets = self._need("GET", f"{self._api}/releases/{release}/assets?per_page={_PAGE}&page={page}")
-            yield from assets
-            if len(assets) < _PAGE:
+            items = self._need("GET", f"{self._api}/{path}?per_page={_PAGE}&page={page}")
+            yield from items
+            if len(items) < _PAGE:
                 return
 
     def _sha256(self, asset: dict[str, Any]) -> str:

@@ -1,17 +1,20 @@
 """What a dist/ folder offers to publish. Nothing else is read, so shards can be merged by copying their folders."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from email.message import Message
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
 from pydantic import ValidationError
 
 from torchmatrix.compat import facts
 from torchmatrix.compat.arch import names
 from torchmatrix.compat.versions import order
 from torchmatrix.errors import BadInput, CheckFailed, TorchmatrixError
-from torchmatrix.index.record import Origin, Published, TestRun
+from torchmatrix.index.record import WEB_PAGE, Origin, Published, TestRun
 from torchmatrix.matrix.selectors import matching
 from torchmatrix.records.build import BuildRecord, Built, read_built
 from torchmatrix.records.evidence import Run, has_failed, levels, read_runs, standing_runs
@@ -19,6 +22,8 @@ from torchmatrix.wheels.audit import Audit, audit_wheel
 from torchmatrix.wheels.wheel import unpacked
 
 NEW_NUMBER = "Raise `build.number` in matrix.yaml, or the project's version, and build again."
+TESTS_FAILED = "its tests failed"
+_LONGEST_SUMMARY = 512
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,30 @@ def wheels_in(out: Path, selectors: Sequence[str]) -> dict[str, Copies]:
     return {name: copies for name, copies in wheels.items() if chosen.intersection(copies.ids)}
 
 
+def check_tag(wheels: Sequence[Copies], tag: str) -> None:
+    """Raise unless the tag names the version of one of the packages. A label, as in v1.0+2, is passed over."""
+    named = set()
+    for match in re.finditer(r"(?:^|[-/_@])(?=[vV]?[0-9])", tag):
+        try:
+            named.add(Version(Version(tag[match.end() :]).public))
+            break
+        except InvalidVersion:
+            continue
+    if not named:
+        raise BadInput(f"{tag!r} holds no version", "Tag releases like v1.2.0, or leave out --tag.", place="--tag")
+    versions: dict[str, set[Version]] = {}
+    for record in (built.record for copies in wheels for built in copies.builds):
+        versions.setdefault(record.package, set()).add(Version(record.package_version.partition("+")[0]))
+    if versions and named not in versions.values():
+        held = "; ".join(f"{name} {', '.join(map(str, sorted(found)))}" for name, found in versions.items())
+        fix = "Nothing was published. Make the project's version and the tag agree, and build again."
+        raise CheckFailed(f"the tag is {tag}, but the wheels are {held}", fix, place="--tag")
+
+
 def why_not_passed(copies: Sequence[Built]) -> str | None:
     record, runs = copies[0].record, _runs(copies)
     if has_failed(record, runs):
-        return "its tests failed"
+        return TESTS_FAILED
     statuses = {run.status for run in standing_runs(record, runs)}
     if "passed" in statuses:
         return None
@@ -77,11 +102,11 @@ def read_offer(copies: Sequence[Built]) -> Offer:
     with unpacked(file) as wheel:
         audit = audit_wheel(wheel)
         metadata = (wheel.dist_info / "METADATA").read_bytes()
-        requires_python = wheel.headers("METADATA").get("Requires-Python", "")
+        headers = wheel.headers("METADATA")
     if audit.problems:
         raise CheckFailed(f"it fails its audit: {'; '.join(audit.problems)}", "Build it again.")
     try:
-        return Offer(file, metadata, _record(copies, audit, metadata, requires_python).at(None))
+        return Offer(file, metadata, _record(copies, audit, metadata, headers).at(None))
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"an index cannot list it: {' '.join(map(str, first['loc']))} {first['msg']}"
@@ -121,7 +146,7 @@ def _runs(copies: Sequence[Built]) -> list[Run]:
         raise CheckFailed(error.cause, error.fix, place=error.place) from error
 
 
-def _record(copies: Sequence[Built], audit: Audit, metadata: bytes, requires_python: str) -> Published:
+def _record(copies: Sequence[Built], audit: Audit, metadata: bytes, headers: Message) -> Published:
     build, runs = copies[0].record, _runs(copies)
     toolkit = facts.toolkits().get(build.cuda)
     return Published(
@@ -132,9 +157,10 @@ def _record(copies: Sequence[Built], audit: Audit, metadata: bytes, requires_pyt
         sha256=build.sha256,
         size=copies[0].wheel.stat().st_size,
         metadata_sha256=hashlib.sha256(metadata).hexdigest(),
-        requires_python=requires_python,
+        requires_python=headers.get("Requires-Python", ""),
         cuda=build.cuda,
         torch=build.torch,
+        torch_range=build.torch_range,
         pythons=sorted({built.record.python for built in copies}, key=order),
         cxx11_abi=build.cxx11_abi,
         glibc=audit.glibc or build.glibc,
@@ -155,7 +181,23 @@ def _record(copies: Sequence[Built], audit: Audit, metadata: bytes, requires_pyt
             for run in standing_runs(build, runs)
         ],
         source=_origin(build),
+        summary=_summary(headers),
+        homepage=_homepage(headers),
     )
+
+
+def _summary(headers: Message) -> str:
+    text = "".join(filter(str.isprintable, " ".join(str(headers.get("Summary", "")).split())))
+    # Old setuptools writes this for a field that is not set.
+    return "" if text == "UNKNOWN" else text[:_LONGEST_SUMMARY]
+
+
+def _homepage(headers: Message) -> str | None:
+    """Where someone who must build the project can find its sources."""
+    labelled = (str(each).partition(",") for each in headers.get_all("Project-URL", []))
+    urls = {re.sub(r"[^a-z]", "", label.lower()): url.strip() for label, _, url in labelled}
+    wanted = [*map(urls.get, ("source", "repository", "sourcecode", "github", "homepage")), headers.get("Home-page")]
+    return next((str(url) for url in wanted if url and re.fullmatch(WEB_PAGE, str(url))), None)
 
 
 def _origin(build: BuildRecord) -> Origin:

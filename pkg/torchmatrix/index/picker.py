@@ -1,108 +1,100 @@
 """The data of the front page. What runs on each GPU is worked out here, so that the page's script only filters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-from packaging.version import Version
 
 from torchmatrix.compat import facts
 from torchmatrix.compat.arch import Arch
 from torchmatrix.compat.running import serving_code
 from torchmatrix.compat.versions import cuda_tag, order
 from torchmatrix.host.network import TORCH_INDEX
+from torchmatrix.index.grid import LEVELS
+from torchmatrix.index.reach import Pair, Reach, pythons, tested_under
 from torchmatrix.index.record import Published
-from torchmatrix.wheels.tags import admits, allows
-
-_LEVELS = {
-    "native": "tested on a GPU that runs this machine code",
-    "ptx": "tested as PTX, compiled by the driver of a newer GPU",
-    "compiled": "compiled and audited, but not run on a GPU",
-}
 
 
-@dataclass(frozen=True)
-class Cell:
-    level: str
-    detail: str
+class Picker:
+    """An *offer* is what the page says of a wheel for one torch build. Most versions say the same, and share theirs."""
+
+    def __init__(self, newest_first: Sequence[Published], reach: Reach) -> None:
+        self._gpus = _gpus(newest_first)
+        self._offers: list[dict[str, object]] = []
+        self._sentences: dict[str, int] = {}
+        numbers: dict[object, str] = {}
+        self.wheels: list[tuple[Published, str]] = []
+        """Each wheel, with the numbers of its offers."""
+        for wheel in newest_first:
+            if (key := _likeness(wheel)) not in numbers:
+                numbers[key] = " ".join(str(self._add_offer(wheel, pair)) for pair in reach.pairs(wheel))
+            self.wheels.append((wheel, numbers[key]))
+        self.data = {
+            "gpus": [
+                {"arch": str(arch), "family": family, "names": names} for arch, (family, names) in self._gpus.items()
+            ],
+            "offers": self._offers,
+            "sentences": list(self._sentences),
+            "packages": _packages(newest_first),
+        }
+
+    def _add_offer(self, wheel: Published, pair: Pair) -> int:
+        build = facts.builds().get((pair.torch, pair.cuda))
+        able = [gpu for gpu in self._gpus if not (build and build.code) or build.code.runs_on(gpu)]
+        self._offers.append(
+            {
+                "package": wheel.package,
+                "torch": pair.torch,
+                "cuda": pair.cuda,
+                "builtCuda": wheel.cuda,
+                "range": wheel.torch_range,
+                "pair": pair.folder,
+                "pythons": pythons(wheel, pair.torch),
+                "torchIndex": None if build and build.on_pypi else f"{TORCH_INDEX}/{cuda_tag(pair.cuda)}",
+                "needs": self._sentence(_needs(wheel, wheel.driver)),
+                "note": self._sentence(_stable_abi(wheel, pair)),
+                "gpus": {str(gpu): self._sentence(support) for gpu in able if (support := _on_gpu(wheel, gpu))},
+            }
+        )
+        return len(self._offers) - 1
+
+    def _sentence(self, text: str) -> int:
+        return self._sentences.setdefault(text, len(self._sentences))
 
 
-@dataclass(frozen=True)
-class Row:
-    wheel: Published
-    pythons: str
-    tests: str
-    cells: list[Cell | None]
+def _likeness(wheel: Published) -> object:
+    """All that a wheel's offers depend on."""
+    torch = (wheel.cuda, wheel.torch, wheel.torch_range, wheel.cxx11_abi)
+    tested = frozenset(tested_under(wheel)) if wheel.torch_range else None
+    code = (tuple(wheel.sass), tuple(wheel.ptx), tuple(wheel.evidence.items()))
+    needs = (wheel.tags, tuple(wheel.pythons), wheel.requires_python, wheel.glibc, wheel.driver, wheel.driver_for_ptx)
+    return wheel.package, torch, tested, code, needs
 
 
-@dataclass(frozen=True)
-class Grid:
-    archs: list[str]
-    newest: list[Row]
-    earlier: list[Row]
-    legend: dict[str, str]
-
-
-def picker_data(wheels: Sequence[Published]) -> dict[str, object]:
-    gpus = _gpus(wheels)
+def _packages(newest_first: Sequence[Published]) -> dict[str, object]:
+    newest = {wheel.package: wheel for wheel in reversed(newest_first)}
     return {
-        "gpus": [{"arch": str(arch), "family": family, "names": names} for arch, (family, names) in gpus.items()],
-        "wheels": [_choice(wheel, list(gpus)) for wheel in sorted(wheels, key=lambda wheel: wheel.rank, reverse=True)],
+        name: {"summary": wheel.summary, "homepage": wheel.homepage, "source": wheel.source.model_dump()}
+        for name, wheel in newest.items()
     }
 
 
-def grid(wheels: Sequence[Published]) -> Grid:
-    archs = sorted({arch for wheel in wheels for arch in wheel.sass}, key=Arch.parse)
-    rows = [
-        Row(wheel, ", ".join(wheel.pythons), _tests(wheel), [_cell(wheel, arch) for arch in archs])
-        for wheel in reversed(wheels)
-    ]
-    rows.sort(key=lambda row: row.wheel.package)
-    # Within a combination the newest comes first.
-    newest: dict[object, Row] = {}
-    for row in rows:
-        newest.setdefault((row.wheel.package, row.wheel.pair, row.pythons), row)
-    shown = {row.wheel.wheel for row in newest.values()}
-    return Grid(archs, list(newest.values()), [row for row in rows if row.wheel.wheel not in shown], _LEVELS)
-
-
-def _choice(wheel: Published, gpus: Sequence[Arch]) -> dict[str, object]:
-    build = facts.builds().get((wheel.torch, wheel.cuda))
-    return {
-        "package": wheel.package,
-        "release": Version(wheel.package_version).public,
-        "version": wheel.package_version,
-        "torch": wheel.torch,
-        "cuda": wheel.cuda,
-        "pair": wheel.pair,
-        "url": wheel.url,
-        "sha256": wheel.sha256,
-        "pythons": _pythons(wheel),
-        "torchIndex": None if build and build.on_pypi else f"{TORCH_INDEX}/{cuda_tag(wheel.cuda)}",
-        "needs": _needs(wheel, wheel.driver),
-        "gpus": {str(gpu): support for gpu in gpus if (support := _on_gpu(wheel, gpu))},
-    }
-
-
-def _pythons(wheel: Published) -> list[str]:
-    """The Python versions that the wheel's tags allow and its torch supports."""
-    release = facts.releases().get(wheel.torch)
-    span = (
-        range(order(release.python_min)[1], order(release.python_max)[1] + 1) if release and release.python_max else ()
-    )
-    admitted = {f"3.{minor}" for minor in span if admits(wheel.tags, f"3.{minor}")}
-    return sorted({*wheel.pythons, *(each for each in admitted if allows(wheel.requires_python, each))}, key=order)
+def _stable_abi(wheel: Published, pair: Pair) -> str:
+    if not wheel.torch_range:
+        return ""
+    tested = sorted({each.torch for each in tested_under(wheel)}, key=order)
+    text = f"It uses only torch's stable ABI, and so serves torch {wheel.serves}."
+    if not tested or pair.torch in tested:
+        return text
+    return f"{text} It was tested under torch {', '.join(tested)}, and not under {pair.torch}."
 
 
 def _on_gpu(wheel: Published, gpu: Arch) -> str | None:
-    build = facts.builds().get((wheel.torch, wheel.cuda))
-    if (serving := serving_code(wheel.code, gpu)) is None or (build and build.code and not build.code.runs_on(gpu)):
+    if (serving := serving_code(wheel.code, gpu)) is None:
         return None
     arch, kind = serving
     if kind == "ptx":
         needs = _needs(wheel, wheel.driver_for_ptx)
         return f"The driver compiles its {arch} PTX for this GPU at the first launch. {needs}"
     level = wheel.evidence.get(str(arch), "compiled")
-    return f"This GPU runs its {arch} code, which was {_LEVELS[level]}. {_needs(wheel, wheel.driver)}"
+    return f"This GPU runs its {arch} code, which was {LEVELS[level]}. {_needs(wheel, wheel.driver)}"
 
 
 def _needs(wheel: Published, driver: str | None) -> str:
@@ -111,27 +103,9 @@ def _needs(wheel: Published, driver: str | None) -> str:
 
 def _gpus(wheels: Sequence[Published]) -> dict[Arch, tuple[str, list[str]]]:
     """The family and cards of each arch, newest first. Archs with no wheel are listed so that the page can say so."""
-    gpus: dict[Arch, tuple[str, list[str]]] = {
-        Arch(arch.major, arch.minor): ("", []) for wheel in wheels for arch in wheel.code.sass
-    }
+    held = map(Arch.parse, {arch for wheel in wheels for arch in wheel.sass})
+    gpus: dict[Arch, tuple[str, list[str]]] = {Arch(arch.major, arch.minor): ("", []) for arch in held}
     for gpu in facts.gpus():
         if gpu.family:
             gpus[gpu.arch] = (gpu.family, [*gpus.get(gpu.arch, ("", []))[1], gpu.name])
     return dict(sorted(gpus.items(), reverse=True))
-
-
-def _cell(wheel: Published, arch: str) -> Cell | None:
-    if arch not in wheel.sass:
-        return None
-    level = wheel.evidence.get(arch, "compiled")
-    runs = [run for run in wheel.runs if (run.status, run.arch, run.level) == ("passed", arch, level)]
-    return Cell(level, "; ".join([_LEVELS[level], *(f"{run.gpu}, {run.id}, {run.time[:10]}" for run in runs)]))
-
-
-def _tests(wheel: Published) -> str:
-    passed = [run for run in wheel.runs if run.status == "passed"]
-    if gpus := sorted({run.gpu for run in passed if run.gpu}):
-        return f"passed on {', '.join(gpus)}"
-    if passed:
-        return "passed with no GPU"
-    return "all skipped" if any(run.status == "skipped" for run in wheel.runs) else "none run"

@@ -1,29 +1,21 @@
-"""Add wheels to an index: first each file, then its record, and last the pages, which are made from all records."""
+"""Add wheels to an index: first the files, then their records, and last the pages, which are made from all records."""
 
 import hashlib
-import json
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-from torchmatrix.blobs.store import Store, Stored
-from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError
+from torchmatrix.blobs.store import Store
+from torchmatrix.errors import CheckFailed, TorchmatrixError
 from torchmatrix.files.atomic import file_sha256
-from torchmatrix.files.versioned import Record, read_record, write_record
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.download import NetworkError, TooLarge, download
 from torchmatrix.index.github import Release
-from torchmatrix.index.offers import NEW_NUMBER, Copies, Offer, read_offer, why_not_passed
-from torchmatrix.index.pages import render_pages
-from torchmatrix.index.record import MANIFEST, RECORDS, Manifest, Published
-
-_ROUNDS = 50
-_GENERATOR = b'<meta name="generator" content="torchmatrix">'
-
-R = TypeVar("R", bound=Record)
+from torchmatrix.index.offers import NEW_NUMBER, TESTS_FAILED, Copies, Offer, read_offer, why_not_passed
+from torchmatrix.index.record import LaterEvidence, Manifest, Published, record_key
+from torchmatrix.index.stored import StoredIndex
 
 
 @dataclass(frozen=True)
@@ -37,59 +29,134 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class _Step:
+    """A wheel on its way into the index."""
+
+    outcome: Outcome
+    offer: Offer | None = None
+    """None once nothing more is to be done with it."""
+    record: Published | None = None
+    """Its record, once it has one or its files have their address."""
+    is_new: bool = False
+
+    def ended(
+        self, status: Literal["skipped", "refused"], note: str = "", error: TorchmatrixError | None = None
+    ) -> "_Step":
+        return _Step(Outcome(self.outcome.wheel, self.outcome.ids, status, None, note, error))
+
+
+@dataclass(frozen=True)
 class Publisher:
     store: Store
     release: Release | None = None
     only_passed: bool = False
     dry_run: bool = False
     warn: Callable[[str], None] = lambda _: None
+    all_or_nothing: bool = False
 
     def publish(self, wheels: Sequence[Copies], tell: Callable[[Outcome], None]) -> list[Outcome]:
-        """A wheel that is refused does not stop the others."""
-        self._check_front_page()
-        lost = self._restore_records()
-        outcomes = []
-        for copies in wheels:
-            outcomes.append(self._one(copies, lost))
-            tell(outcomes[-1])
+        """A wheel that is refused does not stop the others, unless it is all or nothing."""
+        index = StoredIndex(self.store, self.warn, dry_run=self.dry_run)
+        steps = []
+        for step in self._together([self._checked(copies, index) for copies in wheels]):
+            steps.append(self._uploaded(step))
+            tell(steps[-1].outcome)
+        steps = self._together(steps)
+        # A draft's files cannot be fetched, and a release that is out may take no more. So the records wait for this.
+        if self.release and not self.dry_run and any(step.offer for step in steps):
+            self.release.make_public()
+        listed = index.contents()
+        outcomes = [self._recorded(step, index, listed) for step in steps]
+        for step, outcome in zip(steps, outcomes, strict=True):
+            if outcome.error is not step.outcome.error:
+                tell(outcome)
         if not self.dry_run:
-            self._warn_of_damage(self._write_pages())
+            index.warn_of_damage(index.write_pages().wheels)
         return outcomes
 
-    def _one(self, copies: Copies, lost: Mapping[str, Published]) -> Outcome:
-        wheel, ids = copies.wheel, copies.ids
+    def _checked(self, copies: Copies, index: StoredIndex) -> _Step:
+        step = _Step(Outcome(copies.wheel, copies.ids, "published"))
         if copies.damage:
-            return Outcome(wheel, ids, "refused", error=copies.damage[0])
+            return step.ended("refused", error=copies.damage[0])
         try:
-            if self.only_passed and (reason := why_not_passed(copies.builds)):
-                return Outcome(wheel, ids, "skipped", note=reason)
+            if (reason := why_not_passed(copies.builds)) == TESTS_FAILED:
+                self._warn_if_offered(copies, index)
+            if self.only_passed and reason:
+                return step.ended("skipped", reason)
             offer = read_offer(copies.builds)
-            if (earlier := self._record(key := offer.record.record_key) or lost.get(key)) is None:
-                return Outcome(wheel, ids, "published", (offer.record if self.dry_run else self._add(offer)).url)
-            if earlier.sha256 != offer.record.sha256:
-                raise _taken()
-            if self._restore_files(offer, earlier):
-                return Outcome(wheel, ids, "published", earlier.url, "the index's copy was missing or damaged")
         except CheckFailed as error:
-            return Outcome(wheel, ids, "refused", error=error)
+            return step.ended("refused", error=error)
+        earlier = index.record(offer.record.record_key)
+        if earlier and earlier.sha256 != offer.record.sha256:
+            return step.ended("refused", error=_taken())
+        return _Step(step.outcome, offer, earlier, is_new=earlier is None)
+
+    def _warn_if_offered(self, copies: Copies, index: StoredIndex) -> None:
+        record = index.record(record_key(copies.wheel))
+        if record and record.sha256 == copies.builds[0].record.sha256 and not index.contents().yank_of(record):
+            pin = f"{record.package}=={record.package_version}"
+            self.warn(f"{record.wheel} has failed a test since it was published; `torchmatrix yank {pin}` withdraws it")
+
+    def _together(self, steps: list[_Step]) -> list[_Step]:
+        if not self.all_or_nothing or all(step.offer for step in steps):
+            return steps
+        return [step.ended("skipped", "another wheel was left out") if step.offer else step for step in steps]
+
+    def _uploaded(self, step: _Step) -> _Step:
+        if step.offer is None:
+            return step
+        outcome, record = step.outcome, step.record
+        try:
+            if record is None:
+                record = step.offer.record if self.dry_run else self._upload(step.offer)
+            elif self._restore_files(step.offer, record):
+                outcome = replace(outcome, note="the index's copy was missing or damaged")
+            else:
+                outcome = replace(outcome, status="unchanged")
+        except CheckFailed as error:
+            return step.ended("refused", error=error)
         except NetworkError as error:
-            url = earlier.url if earlier else None
-            return Outcome(wheel, ids, "unchanged", url, f"its file could not be checked: {error}")
-        is_same = earlier.evidence == offer.record.evidence
-        return Outcome(wheel, ids, "unchanged", earlier.url, "" if is_same else "it keeps the evidence it went up with")
+            outcome = replace(outcome, status="unchanged", note=f"its file could not be checked: {error}")
+        return replace(step, outcome=replace(outcome, url=record.url if record else None), record=record)
+
+    def _recorded(self, step: _Step, index: StoredIndex, listed: Manifest) -> Outcome:
+        if step.offer is None or (record := step.record) is None:
+            return step.outcome
+        notes = [step.outcome.note]
+        if step.is_new and not self.dry_run and not index.add(record):
+            # Another publisher was first.
+            record = index.record(record.record_key)
+        if record is None or record.sha256 != step.offer.record.sha256:
+            return step.ended("refused", error=_taken()).outcome
+        if later := _new_evidence(step.offer.record, listed.with_evidence(record)):
+            count = f"{len(later.runs)} more test run{'s' * (len(later.runs) > 1)}"
+            notes.append(f"its evidence {'would gain' if self.dry_run else 'gained'} {count}")
+            if not self.dry_run:
+                index.add(later)
+        if yank := listed.yank_of(record):
+            notes.append(f"it is yanked: {yank.reason}")
+        return replace(step.outcome, url=record.url, note="; ".join(filter(None, notes)))
+
+    def _upload(self, offer: Offer) -> Published:
+        """Upload the wheel and its metadata, and return its record, which says where they went."""
+        with _files(offer) as files:
+            if self.release:
+                if (url := self.release.add(files[""])) and self.release.add(files[".metadata"]):
+                    return offer.record.at(url)
+            elif all(self.store.add(offer.record.key + suffix, file) for suffix, file in files.items()):
+                return offer.record
+        raise _taken()
 
     def _restore_files(self, offer: Offer, record: Published) -> bool:
         """Upload the wheel and its metadata again if they are missing or damaged, and return whether they were."""
-        with scratch_folder() as scratch:
-            (metadata := scratch / f"{offer.file.name}.metadata").write_bytes(offer.metadata)
-            files = {"": offer.file, ".metadata": metadata}
+        with _files(offer) as files:
             if not record.is_elsewhere:
                 damaged = [self._restore_in_store(record.key + suffix, file) for suffix, file in files.items()]
             elif self.release and self.release.holds(record.url):
                 damaged = [self.release.restore(file, dry_run=self.dry_run) for file in files.values()]
             else:
                 for suffix, file in files.items():
-                    _check_download(record.url + suffix, file, scratch / "downloaded")
+                    _check_download(record.url + suffix, file)
                 return False
         return any(damaged)
 
@@ -102,129 +169,39 @@ class Publisher:
             raise _taken()
         return True
 
-    def _restore_records(self) -> dict[str, Published]:
-        """Restore lost records from the manifest, and return them. A wheel whose file is gone too stays withdrawn."""
-        listed: list[Published] | None = None
-        if stored := self.store.read(MANIFEST):
-            with suppress(BadInput):
-                listed = _parse(stored, Manifest).wheels
-        # The front page is written last, so an index that has one must once have had records.
-        if listed is None and self.store.read("index.html") and not self._record_keys():
-            cause = f"the index has lost both {RECORDS} and {MANIFEST}, so new pages would list none of its wheels"
-            raise BadInput(cause, "Restore either. To start the index anew, remove its index.html.", place="--to")
-        keys = self._record_keys()
-        absent = (wheel for wheel in listed or () if wheel.record_key not in keys)
-        lost = {each.record_key: each for each in absent if each.is_elsewhere or self.store.size(each.key) is not None}
-        if lost:
-            self.warn(f"the index has lost {len(lost)} of its records; those in {MANIFEST} take their place")
-        if not self.dry_run:
-            for record in lost.values():
-                self._add_record(record)
-        return lost
 
-    def _warn_of_damage(self, records: Sequence[Published]) -> None:
-        """Warn of published files that are missing or have the wrong size. Only those in dist/ could be restored."""
-        held = [record for record in records if not record.is_elsewhere]
-        with ThreadPoolExecutor(8) as pool:
-            for record, size in zip(held, pool.map(self.store.size, (record.key for record in held)), strict=True):
-                if size != record.size:
-                    state = "missing" if size is None else "damaged"
-                    self.warn(f"{record.wheel} is {state} in the index; publish it again from a dist/ that has it")
-
-    def _add(self, offer: Offer) -> Published:
-        with scratch_folder() as scratch:
-            (metadata := scratch / f"{offer.file.name}.metadata").write_bytes(offer.metadata)
-            record = offer.record.at(self._upload(offer.file, offer.record.key))
-            self._upload(metadata, f"{record.key}.metadata")
-        if self._add_record(record):
-            return record
-        first = self._record(record.record_key)
-        if first is None or first.sha256 != record.sha256:
-            raise _taken()
-        return first
-
-    def _add_record(self, record: Published) -> bool:
-        with scratch_folder() as scratch:
-            write_record(scratch / "record.json", record)
-            return self.store.add(record.record_key, scratch / "record.json")
-
-    def _upload(self, file: Path, key: str) -> str | None:
-        """Upload a file. Returns its address if it went to a GitHub release, and None if it is in the index itself."""
-        if self.release and (url := self.release.add(file)):
-            return url
-        if not self.release and self.store.add(key, file):
-            return None
-        raise _taken()
-
-    def _record(self, key: str) -> Published | None:
-        if (stored := self.store.read(key)) is None:
-            return None
-        try:
-            return _parse(stored, Published)
-        except BadInput as error:
-            error.place = f"{key} in the index"
-            raise
-
-    def _write_pages(self) -> list[Published]:
-        """Write the pages from the records, repeating if another publisher interferes.
-
-        A page is replaced only if it was read before the records were last listed, so it never loses a wheel.
-        """
-        known: dict[str, Published | None] = {}
-        with ThreadPoolExecutor(8) as pool:
-            for _ in range(_ROUNDS):
-                keys = self._record_keys()
-                known |= zip(new := list(keys - known.keys()), pool.map(self._record, new), strict=True)
-                pages = render_pages(records := list(filter(None, map(known.get, keys))))
-                present = dict(zip(pages, pool.map(self.store.read, pages), strict=True))
-                if not keys and present[MANIFEST] is None:
-                    return []
-                stale = [key for key, old in present.items() if old is None or old.data != pages[key]]
-                if self._record_keys() != keys:
-                    continue
-                if all(self.store.swap(key, pages[key], present[key]) for key in stale) and self._record_keys() == keys:
-                    return records
-        raise MachineLacks("other publishers kept changing the index", "Run this again; the wheels are uploaded.")
-
-    def _record_keys(self) -> set[str]:
-        return {key for key in self.store.keys(RECORDS) if key.endswith(".whl.json")}
-
-    def _check_front_page(self) -> None:
-        for key, is_ours in (("index.html", _is_picker), (MANIFEST, _is_manifest)):
-            if (stored := self.store.read(key)) and not is_ours(stored):
-                cause = f"it has another {key}, which would be overwritten; or a newer torchmatrix wrote that"
-                raise BadInput(cause, "Give the index a folder of its own, or upgrade torchmatrix.", place="--to")
-
-
-def _parse(stored: Stored, kind: type[R]) -> R:
+@contextmanager
+def _files(offer: Offer) -> Iterator[dict[str, Path]]:
+    """The wheel and its metadata, by what each adds to the wheel's name."""
     with scratch_folder() as scratch:
-        (scratch / "record.json").write_bytes(stored.data)
-        return read_record(scratch / "record.json", kind, "Restore it, or remove it and publish again.")
+        (metadata := scratch / f"{offer.file.name}.metadata").write_bytes(offer.metadata)
+        yield {"": offer.file, ".metadata": metadata}
 
 
-def _check_download(url: str, file: Path, copy: Path) -> None:
+def _new_evidence(offered: Published, listed: Published) -> LaterEvidence | None:
+    """The passing runs that the index lacks. One that only repeats another at a later time adds nothing."""
+    known = {(run.id, run.gpu, run.arch, run.level) for run in listed.runs if run.status == "passed"}
+    runs = [
+        run for run in offered.runs if run.status == "passed" and (run.id, run.gpu, run.arch, run.level) not in known
+    ]
+    return (
+        LaterEvidence(wheel=offered.wheel, sha256=offered.sha256, evidence=offered.evidence, runs=runs)
+        if runs
+        else None
+    )
+
+
+def _check_download(url: str, file: Path) -> None:
     """Raise if a file in a release that --files-to does not name is missing or damaged. It cannot be restored."""
     try:
-        download(url, copy, limit=file.stat().st_size)
-        if file_sha256(copy) == file_sha256(file):
-            return
+        with scratch_folder() as scratch:
+            download(url, scratch / file.name, limit=file.stat().st_size)
+            if file_sha256(scratch / file.name) == file_sha256(file):
+                return
     except NetworkError as error:
         if error.status != 404 and not isinstance(error, TooLarge):
             raise
     raise CheckFailed(f"{url} is missing or damaged", "Name its release with --files-to, and run this again.")
-
-
-def _is_picker(stored: Stored) -> bool:
-    return _GENERATOR in stored.data
-
-
-def _is_manifest(stored: Stored) -> bool:
-    try:
-        data = json.loads(stored.data)
-        return bool(data["version"] == Manifest.model_fields["version"].default and "wheels" in data)
-    except (ValueError, KeyError, TypeError):
-        # A damaged manifest still counts as ours, and is written again from the records.
-        return b'"wheels"' in stored.data or not stored.data
 
 
 def _taken() -> CheckFailed:

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
@@ -51,7 +52,7 @@ class RemoteIndex:
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
     def wheels(self, wanted: Requirement) -> list[Published]:
-        listed, name = self._manifest().wheels, canonicalize_name(wanted.name)
+        listed, name = self._manifest.wheels, canonicalize_name(wanted.name)
         if not (named := [wheel for wheel in listed if wheel.package == name]):
             names = sorted({wheel.package for wheel in listed})
             guess = closest(name, names)
@@ -63,6 +64,10 @@ class RemoteIndex:
                 f"the index has no {name}{wanted.specifier}", f"It has {', '.join(versions)}.", place=str(self)
             )
         return found
+
+    def yanks(self, wheels: list[Published]) -> dict[str, str]:
+        """The reason for each of these wheels that is yanked, by its name."""
+        return {wheel.wheel: yank.reason for wheel in wheels if (yank := self._manifest.yank_of(wheel))}
 
     def fetch(self, wheel: Published, folder: Path) -> Path:
         file = folder / wheel.wheel
@@ -76,6 +81,7 @@ class RemoteIndex:
             raise CheckFailed(f"{wheel.wheel} does not have the hash that the index lists", fix, place=str(self))
         return file
 
+    @cached_property
     def _manifest(self) -> Manifest:
         with scratch_folder() as scratch:
             try:

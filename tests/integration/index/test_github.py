@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
 
 import pytest
 
@@ -44,6 +45,26 @@ def test_the_index_links_to_the_release_and_an_installer_follows(built_once, git
         install = ["pip", "install", "--no-cache", "--no-deps", "--python", str(user.python), "saxpy"]
         assert run_uv([*install, "--index", f"{server.url}/cu124/torch2.6.0/"], print, tmp_path).code == 0
     assert (user.site / "saxpy-1.0+cu124.torch2.6.0.dist-info").is_dir()
+
+
+def test_an_immutable_release_gets_every_file_while_it_is_a_draft(built_once, github, tmp_path):
+    github.is_immutable = True
+
+    def publish(tag, code=0):
+        return torchmatrix("publish", "--to", "site", "--files-to", f"github:me/ext@{tag}", cwd=tmp_path, code=code)
+
+    add_wheel(tmp_path / "dist", built_once)
+    add_wheel(tmp_path / "dist", built_once, python="3.12", tag="cp312-cp312")
+    publish("v1.0")
+    assert [(each["draft"], each["make_latest"]) for each in github.releases.values()] == [(False, "false")]
+    add_wheel(tmp_path / "dist", built_once, python="3.13", tag="cp39-abi3")
+    assert "such as v1.0+2" in publish("v1.0", code=3).err
+    github.release("v1.0+2", draft=True, body="The maintainer's notes")
+    assert [line.split()[1] for line in publish("v1.0+2").out.splitlines()] == ["unchanged", "unchanged", "published"]
+    assert github.tags == ["v1.0", "v1.0+2"]
+    for wheel in json.loads((tmp_path / "site/manifest.json").read_text())["wheels"]:
+        with urlopen(wheel["url"]) as answer:
+            assert len(answer.read()) == wheel["size"]
 
 
 @pytest.mark.parametrize("faults", [[502], [429], ["lost"], [502, 429, 502, "lost"]], ids=str)

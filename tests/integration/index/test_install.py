@@ -11,6 +11,7 @@ import pytest
 from uv import find_uv_bin
 
 from support.dists import add_wheel, snapshot
+from support.indexes import index_of
 from support.projects import copy_project, wheel_of
 from support.serving import serving
 from support.tool import torchmatrix
@@ -70,6 +71,35 @@ def test_pip_uv_and_install_each_take_the_right_wheel_and_leave_torch_alone(two_
         assert [path.name for path in user.site.glob("saxpy-*")] == [record]
         assert only_saxpy_changed(before, user)
         assert paste("uv pip uninstall saxpy", user).returncode == 0
+
+
+@pytest.mark.parametrize("torch", VERSIONS)
+def test_from_the_top_of_an_index_pip_and_uv_take_the_build_for_the_torch_that_is_there(page, users, tmp_path, torch):
+    """The wheels are stand-ins that serve every Python, so that only torch can decide."""
+    builds = {"2.5.1": "11.8", "2.6.0": "12.4", "2.11.0": "13.0", "2.15.0": "13.2"}
+    index_of(tmp_path / "whl", *({"torch": each, "cuda": cuda} for each, cuda in builds.items()))
+    user = users[torch]
+    before = user.files()
+    with serving(tmp_path) as server:
+        page.open(f"{server.url}/whl/")
+        for command in (page.text("anyTorch"), f"uv {page.text('anyTorch').replace('index.html', '')}"):
+            done = paste(command, user)
+            assert done.returncode == 0, done.stderr
+            assert [path.name for path in user.site.glob("ext-*")] == [f"ext-{VERSIONS[torch]}.dist-info"]
+            assert paste("uv pip uninstall ext", user).returncode == 0
+    assert user.files() == before
+
+
+def test_install_passes_over_a_yanked_version_unless_it_is_pinned(built_once, user, tmp_path):
+    for version in ("1.0", "1.1"):
+        add_wheel(tmp_path / "dist", built_once, version)
+        torchmatrix("publish", "--to", "site", cwd=tmp_path)
+    torchmatrix("yank", "saxpy==1.1", "--to", "site", "--reason", "it leaks", cwd=tmp_path)
+    flags = ["--index", tmp_path / "site", "--python", user.python, "--dry-run"]
+    for wanted, version in {"saxpy": "1.0", "saxpy==1.1": "1.1"}.items():
+        ran = torchmatrix("install", wanted, *flags)
+        assert ran.out == f"would install saxpy {version}+cu124.torch2.6.0\n" and "is yanked: it leaks" in ran.err
+    assert "it is yanked: it leaks" in torchmatrix("install", "saxpy>1.0", *flags, code=3).err
 
 
 @pytest.mark.parametrize("tool", ["pip", "uv"])

@@ -90,6 +90,21 @@ def test_the_gpu_decides_and_the_grid_shows_what_was_tested(page, show):
     ]
 
 
+def test_the_page_says_what_the_project_is_and_what_to_do_for_a_torch_that_is_not_listed(page, show):
+    about = {"summary": "<b>Fast</b> sorting", "homepage": "https://example.org/ext-9.tar.gz"}
+    source = {"project": "git+https://example.org/ext@1f", "subdirectory": "a b"}
+    show(published("0.9"), published(torch="2.10.0", cuda="13.0", torch_range=">=2.10", source=source, **about))
+    assert page.text("summary") == about["summary"]
+    assert page.run("document.getElementById('homepage').href") == about["homepage"]
+    assert page.text("build") == "torchmatrix install --from git+https://example.org/ext@1f --subdirectory 'a b'"
+    assert "torch >=2.10 with CUDA 13.0" in page.text("range") and "serves torch >=2.10" in page.text("answer")
+
+
+def test_an_index_with_nothing_to_offer_has_a_page_all_the_same(page, show):
+    show()
+    assert page.run("document.getElementById('picker').hidden")
+
+
 def test_pip_is_told_to_trust_a_server_of_plain_http(page, show):
     url = show(published()).replace("127.0.0.1", "lab.test")
     page.open(f"{url}/whl/")

@@ -16,7 +16,8 @@ from support.dists import add_wheel, snapshot
 from support.s3_server import SECRET, s3_server
 from support.tool import torchmatrix
 from torchmatrix.blobs.choice import open_store
-from torchmatrix.index.offers import wheels_in
+from torchmatrix.errors import BadInput
+from torchmatrix.index.offers import check_tag, wheels_in
 from torchmatrix.index.publish import Publisher
 
 LISTING = "cu124/torch2.6.0/saxpy/index.html"
@@ -60,7 +61,7 @@ class Watched:
     """A store that calls `before` ahead of each write."""
 
     def __init__(self, store, before):
-        self.keys, self.read, self.size = store.keys, store.read, store.size
+        self.listing, self.read, self.size = store.listing, store.read, store.size
         self.add = lambda key, *more: before(key) or store.add(key, *more)
         self.swap = lambda key, *more: before(key) or store.swap(key, *more)
 
@@ -224,6 +225,70 @@ def test_a_wheel_under_several_pythons_goes_up_once_with_all_its_evidence(built_
     assert shards("good") == ["published"]
     (wheel,) = json.loads((tmp_path / "site/manifest.json").read_text())["wheels"]
     assert wheel["pythons"] == ["3.11", "3.12"] and len(wheel["runs"]) == 2
+
+
+def test_evidence_that_comes_after_publishing_is_added_beside_the_record(built_once, target, tmp_path):
+    store, evidence = open_store(target), add_wheel(tmp_path, built_once).with_name("evidence.json")
+    publish(tmp_path, store)
+    record = store.read(*store.listing("records/"))
+    (passed,) = json.loads(evidence.read_text())
+    on_gpu = passed | {
+        "gpu": {"name": "RTX A6000", "arch": "sm_86", "driver": None},
+        "arch": "sm_86",
+        "level": "native",
+    }
+
+    def notes(*runs, **how):
+        evidence.write_text(json.dumps(runs))
+        return [each.note for each in Publisher(store, **how).publish(list(wheels_in(tmp_path, []).values()), print)]
+
+    assert notes(on_gpu, dry_run=True) == ["its evidence would gain 1 more test run"] and not store.listing("evidence/")
+    assert notes(passed, on_gpu) == ["its evidence gained 1 more test run"]
+    assert notes(on_gpu | {"time": "2099-01-01T00:00:00+00:00"}) == notes(passed) == [""]
+    assert len(store.listing("evidence/")) == 1 and store.read(*store.listing("records/")) == record
+    assert all(text in store.read("index.html").data for text in (b"passed on RTX A6000", b'"level native" title'))
+    notes(on_gpu | {"status": "failed"}, warn=(warnings := []).append)
+    assert "`torchmatrix yank saxpy==1.0+cu124.torch2.6.0`" in warnings[0]
+
+
+def test_publishing_again_does_not_undo_a_yank(built_once, target, tmp_path):
+    add_wheel(tmp_path / "dist", built_once)
+    publish(tmp_path / "dist", store := open_store(target))
+    torchmatrix("yank", "saxpy==1.0", "--to", target, "--reason", "wrong")
+    add_wheel(tmp_path / "dist", built_once, python="3.12", tag="cp312-cp312")
+    assert torchmatrix("publish", "--to", target, cwd=tmp_path).out.count("it is yanked: wrong") == 2
+    assert store.read(LISTING).data.count(b'data-yanked="wrong"') == 2 and b".whl" not in store.read("index.html").data
+
+
+def test_all_or_nothing_writes_nothing_if_a_wheel_is_left_out_or_failed_to_build(built_once, tmp_path):
+    add_wheel(tmp_path / "dist", built_once, "1")
+    second = add_wheel(tmp_path / "dist", built_once, "1", python="3.12", tag="cp312-cp312", tests=None)
+    command = ["publish", "--to", "site", "--all-or-nothing"]
+    assert "another wheel was left out" in torchmatrix(*command, "--only-passed", cwd=tmp_path, code=1).out
+    second.with_name("build.failed.log").touch()
+    assert "Nothing was published" in torchmatrix(*command, cwd=tmp_path, code=1).err
+    assert not (tmp_path / "site").exists()
+    second.with_name("build.failed.log").unlink()
+    assert torchmatrix(*command, cwd=tmp_path).out.count("published") == 2
+
+
+def test_the_tag_must_name_the_version_of_the_wheels(built_once, tmp_path):
+    add_wheel(tmp_path / "dist", built_once, "1.2rc1")
+    wheels = list(wheels_in(tmp_path / "dist", []).values())
+    for tag in ("v1.2rc1", "1.2.0-rc.1", "3d-ops-v1.2rc1", "release/1.2rc1", "v1.2rc1+2"):
+        check_tag(wheels, tag)
+    with pytest.raises(BadInput, match="holds no version"):
+        check_tag(wheels, "nightly")
+    said = torchmatrix("publish", "--to", "site", "--tag", "v1.2", cwd=tmp_path, code=1).err
+    assert "the tag is v1.2, but the wheels are saxpy 1.2rc1" in said and not (tmp_path / "site").exists()
+
+
+def test_the_record_has_the_projects_summary_and_where_its_sources_are(built_once, tmp_path):
+    urls = ["Project-URL: Source, javascript:alert(1)", "Project-URL: Home-Page, https://example.org/saxpy"]
+    add_wheel(tmp_path / "dist", built_once, fields=["Summary: Scales\n  and adds", *urls])
+    publish(tmp_path / "dist", store := open_store(str(tmp_path / "site")))
+    (wheel,) = json.loads(store.read("manifest.json").data)["wheels"]
+    assert (wheel["summary"], wheel["homepage"]) == ("Scales and adds", "https://example.org/saxpy")
 
 
 def test_nothing_is_written_outside_the_index_or_over_another_site(built, tmp_path):

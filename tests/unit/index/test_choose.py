@@ -17,6 +17,9 @@ PY312 = {"python": "3.12", "abi": "cpython-312-x86_64-linux-gnu"}
         ({}, machine(torch="2.6.1"), "for torch 2.6.0, and this is 2.6.1"),
         ({}, machine(torch="2.6.0.dev20241112+cu124"), "this is 2.6.0.dev20241112"),
         ({}, machine(cuda="12.6"), "for CUDA 12.4, and this torch is for 12.6"),
+        ({"torch_range": ">=2.6"}, machine(torch="2.5.1"), "for torch >=2.6, and this is 2.5.1"),
+        ({"torch_range": ">=2.6"}, machine(torch="2.11.0", cuda="13.0"), "for CUDA 12.4, and this torch is for 13.0"),
+        ({"torch_range": ">=2.6"}, machine(cuda="12.1"), "for CUDA 12.4, and this torch is for 12.1"),
         ({}, machine(cxx11_abi=True), "pre-C++11 ABI"),
         ({}, machine(**PY312), "for Python 3.11, and this is 3.12"),
         ({"tag": "cp312-abi3"}, machine(), "Python 3.12 or newer"),
@@ -42,6 +45,7 @@ def test_each_misfit_has_its_one_reason(wheel, here, reason):
     [
         ({}, machine()),
         ({}, machine(torch="2.6.0", cuda="12.4.1")),
+        ({"torch_range": ">=2.6"}, machine(torch="2.31.0+cu128", cuda="12.8")),
         ({"tag": "py3-none"}, machine(**PY312)),
         ({"tag": "cp39-abi3"}, machine(**PY312)),
         ({}, machine("7.5", "8.9", driver_cuda="12.0")),
@@ -58,6 +62,11 @@ def test_the_newest_release_wins_and_then_machine_code_over_ptx():
     assert choose(wheels, machine("9.0")).wheel == native
     assert choose(wheels, machine("8.6")).wheel == wheels[2]
     assert choose(wheels[3:], machine()).wheel == wheels[3]
+
+
+def test_of_two_wheels_for_the_stable_abi_the_one_for_this_cuda_wins():
+    wheels = [published(cuda=cuda, torch_range=">=2.6") for cuda in ("12.4", "12.6", "12.8")]
+    assert [choose(wheels, machine(cuda=cuda)).wheel for cuda in ("12.4", "12.6", "12.9")] == wheels
 
 
 def test_the_nearest_miss_comes_first_and_names_the_command_that_builds_one():

@@ -1,15 +1,13 @@
-"use strict";
 const element = (id) => document.getElementById(id);
-const { wheels, gpus } = JSON.parse(element("data").textContent);
-
-// Where this page is served from, without a login, query or fragment.
-const base = new URL(".", location.href);
-base.username = base.password = "";
-
-const shellWord = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
-const shellLine = (...words) => words.map(shellWord).join(" ");
-const tomlText = JSON.stringify;
+const { gpus, offers, sentences, packages } = JSON.parse(element("data").textContent);
 const newestFirst = (a, b) => b.localeCompare(a, "en", { numeric: true });
+
+// The links that installers read, newest first, with one entry for each torch build that a wheel serves.
+const wheels = [...element("files").querySelectorAll("a")].flatMap((link) => {
+  const [href, version] = [link.getAttribute("href"), link.textContent.split("-")[1]];
+  const own = { href, version, release: version.split("+")[0], sha256: href.split("#sha256=")[1] };
+  return link.dataset.offers.split(" ").map((number) => ({ ...offers[number], ...own }));
+});
 
 // Fills a menu from the wheels that are left, keeps its choice if it can, and returns the wheels that match.
 function narrow(id, left, valuesOf, order) {
@@ -20,54 +18,44 @@ function narrow(id, left, valuesOf, order) {
   return left.filter((wheel) => [valuesOf(wheel)].flat().includes(kept));
 }
 
-function commands(wheel, isHighestBuild) {
-  const links = new URL(`${wheel.pair}/${wheel.package}/index.html`, base).href;
-  const file = `${new URL(wheel.url, base).href}#sha256=${wheel.sha256}`;
-  // A version cannot name a build tag, so a wheel that a later build outranks is named by its address.
-  const pin = isHighestBuild ? `${wheel.package}==${wheel.version}` : `${wheel.package} @ ${file}`;
-  // torch has no source release, so --no-binary leaves an installer the torch that is there, or an error.
-  const words = [pin, ...(isHighestBuild ? ["--find-links", links] : []), "--no-binary", "torch"];
-  // pip passes over plain HTTP unless it is told otherwise, or the server is this machine.
-  const isPlain = base.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(base.hostname);
-  const indexes = [
-    ...(isHighestBuild ? [[wheel.package, links, 'format = "flat"\n']] : []),
-    ...(wheel.torchIndex ? [["torch", wheel.torchIndex, ""]] : []),
-  ];
-  const pyproject = [
-    `[project]\nname = "my-project"\nversion = "0.1.0"\nrequires-python = "==${element("python").value}.*"`,
-    `dependencies = [${tomlText(pin)}, ${tomlText(`torch==${wheel.torch}`)}]`,
-    ...(indexes.length ? ["[tool.uv.sources]"] : []),
-    ...indexes.map(([name]) => `${tomlText(name)} = { index = ${tomlText(`${name}-wheels`)} }`),
-    ...indexes.map(
-      ([name, url, more]) => `[[tool.uv.index]]\nname = ${tomlText(`${name}-wheels`)}\nurl = ${tomlText(url)}\n${more}explicit = true`,
-    ),
-  ];
-  return {
-    pip: shellLine("pip", "install", ...words, ...(isPlain ? ["--trusted-host", base.host] : [])),
-    uv: shellLine("uv", "pip", "install", ...words),
-    pyproject: pyproject.join("\n"),
-  };
+function describe(name) {
+  const { summary, homepage } = packages[name];
+  element("summary").textContent = summary;
+  // This link is not in the page as it is served, where installers would take it for a file.
+  if (homepage) element("homepage").href = homepage;
+  else element("homepage").removeAttribute("href");
+  const ranged = wheels.filter((each) => each.package === name && each.range);
+  const ranges = new Set(ranged.map((each) => `torch ${each.range} with CUDA ${each.builtCuda}`));
+  element("range").textContent = ranges.size
+    ? `There are wheels for ${[...ranges].join(", and for ")}. They also serve later releases of torch and of that major version of CUDA, so try "Let torchmatrix choose" first.`
+    : "";
 }
 
 function update() {
-  let left = narrow("package", wheels, (wheel) => wheel.package);
-  left = narrow("torch", left, (wheel) => wheel.torch, newestFirst);
+  const all = narrow("package", wheels, (wheel) => wheel.package);
+  let left = narrow("torch", all, (wheel) => wheel.torch, newestFirst);
   left = narrow("cuda", left, (wheel) => wheel.cuda, newestFirst);
   left = narrow("python", left, (wheel) => wheel.pythons, newestFirst);
   left = narrow("release", left, (wheel) => wheel.release, () => 0);
-  const gpu = element("gpu").value;
-  const wheel = left.find((each) => !gpu || each.gpus[gpu]);
-  const others = wheels.filter((each) => each.package === element("package").value && each.gpus[gpu]);
-  const pairs = new Set(others.map((each) => `${each.release} for torch ${each.torch} with CUDA ${each.cuda}`));
+  const [name, gpu] = [element("package").value, element("gpu").value];
+  const able = left.filter((each) => !gpu || gpu in each.gpus);
+  const wheel = able.find((each) => each.builtCuda === each.cuda) ?? able[0];
+  const others = all.filter((each) => gpu in each.gpus);
+  const pairs = [...new Set(others.map((each) => `${each.release} for torch ${each.torch} with CUDA ${each.cuda}`))];
+  const instead = `These do: ${pairs.slice(0, 8).join("; ")}${pairs.length > 8 ? "; and more" : ""}.`;
   element("answer").className = wheel ? "" : "none";
   element("answer").textContent = wheel
-    ? (wheel.gpus[gpu] ?? wheel.needs)
-    : `No wheel for this choice runs on ${gpu}. ${pairs.size ? `These do: ${[...pairs].join("; ")}.` : "Nor does any other."}`;
+    ? `${sentences[wheel.gpus[gpu] ?? wheel.needs]} ${sentences[wheel.note]}`.trim()
+    : `No wheel for this choice runs on ${gpu}. ${pairs.length ? instead : "Nor does any other."}`;
   element("commands").hidden = !wheel;
-  const texts = wheel ? commands(wheel, wheel === left.find((each) => each.version === wheel.version)) : {};
-  // Left to itself, it takes the newest final release that fits.
-  const pin = element("release").length > 1 ? `==${element("release").value}` : "";
-  texts.torchmatrix = shellLine("torchmatrix", "install", element("package").value + pin, "--index", base.href);
+  describe(name);
+  const isHighestBuild = wheel === left.find((each) => each.version === wheel?.version);
+  // Left to itself, `install` takes the newest final release that fits.
+  const release = element("release").length > 1 && element("release").value;
+  const texts = {
+    ...(wheel && wheelRecipes(wheel, element("python").value, isHighestBuild)),
+    ...packageRecipes(name, release, packages[name].source),
+  };
   for (const button of document.querySelectorAll("[data-copies]")) {
     // Word by word, so that a line never breaks at the hyphen of a flag.
     const parts = (texts[button.dataset.copies] ?? "").split(/(\s+)/);
@@ -101,4 +89,4 @@ element("choices").addEventListener("change", ({ target }) => {
 });
 for (const button of document.querySelectorAll("[data-copies]")) button.addEventListener("click", copy);
 element("picker").hidden = !wheels.length;
-update();
+if (wheels.length) update();

@@ -36,9 +36,14 @@ class NoneFits(MachineLacks):
 def fetch_fitting(
     wanted: Requirement, index: RemoteIndex, interpreter: Interpreter, reporter: Reporter, folder: Path
 ) -> Path:
-    choice = choose(index.wheels(wanted), interpreter)
+    wheels = index.wheels(wanted)
+    choice = choose(wheels, interpreter, yanks := index.yanks(wheels))
+    if choice.wheel is None and yanks and _is_pinned(wanted):
+        choice = choose(wheels, interpreter)
     if choice.wheel is None:
         raise NoneFits(choice.rejected[0].wheel.package, choice.rejected, interpreter)
+    if choice.wheel.wheel in yanks:
+        reporter.warn(f"{choice.wheel.package} {choice.wheel.package_version} is yanked: {yanks[choice.wheel.wheel]}")
     _tell_of_newer(choice.wheel, choice.rejected, reporter)
     file = index.fetch(choice.wheel, folder)
     # Two builds of torch can share a version, and still differ in their symbols.
@@ -47,8 +52,13 @@ def fetch_fitting(
     if errors := [finding.evidence for finding in findings if finding.severity == "error"]:
         raise NoneFits(choice.wheel.package, [Rejection(choice.wheel, errors), *choice.rejected], interpreter)
     for finding in findings:
-        reporter.warn(finding.evidence)
+        if finding.cause != "cuda-torch-mismatch" or not choice.wheel.torch_range:
+            reporter.warn(finding.evidence)
     return file
+
+
+def _is_pinned(wanted: Requirement) -> bool:
+    return any(each.operator in ("==", "===") and not each.version.endswith("*") for each in wanted.specifier)
 
 
 def _tell_of_newer(chosen: Published, rejected: Sequence[Rejection], reporter: Reporter) -> None:
