@@ -19,7 +19,7 @@ from torchmatrix.host.failures import as_failure
 
 _INTERRUPTED = 130
 _COMMANDS = (
-    *("init", "plan", "lock", "dockerfiles", "build", "test", "shell", "audit", "verify"),
+    *("init", "plan", "update", "lock", "dockerfiles", "build", "test", "shell", "audit", "verify"),
     *("publish", "yank", "install", "port", "doctor", "explain", "ci", "clean", "schema"),
 )
 

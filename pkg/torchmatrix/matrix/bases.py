@@ -6,7 +6,7 @@ from torchmatrix.compat import facts
 from torchmatrix.compat.versions import nearest, order
 from torchmatrix.matrix.combination import BaseImage
 
-_REPOSITORY = "pytorch/pytorch"
+REPOSITORY = "pytorch/pytorch"
 
 
 def official_base(cuda: str, torch: str, python: str, registry: str | None) -> BaseImage | None:
@@ -14,7 +14,7 @@ def official_base(cuda: str, torch: str, python: str, registry: str | None) -> B
     image = _nearest_image(cuda, torch)
     if image is None:
         return None
-    path = f"{_REPOSITORY}:{image.tag}"
+    path = f"{REPOSITORY}:{image.tag}"
     serves = (image.torch, image.python) == (torch, python)
     return BaseImage(f"docker.io/{path}", f"{registry or 'docker.io'}/{path}", image.python, serves)
 

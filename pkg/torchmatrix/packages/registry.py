@@ -1,4 +1,4 @@
-"""Ask a registry for an image's digest, without pulling it and without an engine."""
+"""Ask a registry for an image's digest or a repository's tags, without pulling and without an engine."""
 
 import hashlib
 import json
@@ -6,10 +6,11 @@ import os
 import re
 import subprocess
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlencode
+from typing import TypeVar
+from urllib.parse import urlencode, urljoin, urlsplit
 
 from torchmatrix.errors import MachineLacks
 from torchmatrix.host.download import NetworkError, request
@@ -19,6 +20,9 @@ _MANIFESTS = (
     "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, "
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"
 )
+_MOST_PAGES = 100
+
+T = TypeVar("T")
 
 
 class RegistryUnreachable(MachineLacks):
@@ -31,18 +35,27 @@ def image_digest(reference: str) -> str:
         return digest
     host, _, path = name.partition("/")
     repository, _, tag = path.partition(":")
+    return _ask(host, repository, f"manifests/{tag or 'latest'}", _digest, f"the digest of {reference}")
+
+
+def image_tags(name: str) -> list[str]:
+    host, _, repository = name.partition("/")
+    return _ask(host, repository, "tags/list", _tags, f"the tags of {name}")
+
+
+def _ask(host: str, repository: str, path: str, read: Callable[[str, str], T], what: str) -> T:
     # As in Docker, only a registry on this machine may do without TLS.
     schemes = ["https", "http"] if re.fullmatch(r"(localhost|127(\.[0-9]+){3})(:[0-9]+)?", host) else ["https"]
     server = "registry-1.docker.io" if host == "docker.io" else host
     for scheme in schemes:
         try:
-            return _digest(f"{scheme}://{server}/v2/{repository}/manifests/{tag or 'latest'}", f"{host}/{repository}")
-        except (OSError, ValueError, KeyError) as error:
+            return read(f"{scheme}://{server}/v2/{repository}/{path}", f"{host}/{repository}")
+        except (OSError, ValueError, KeyError, TypeError) as error:
             reason, answered = error, isinstance(error, NetworkError) and error.status is not None
     if not answered:
         raise RegistryUnreachable(redact(f"cannot reach {host}: {reason}"), "Check the network, or set `registry`.")
     fix = "Check the name, and `docker login` or `podman login`."
-    raise MachineLacks(f"cannot get the digest of {reference}: {reason}", fix)
+    raise MachineLacks(f"cannot get {what}: {reason}", fix)
 
 
 def _digest(url: str, name: str) -> str:
@@ -57,6 +70,20 @@ def _digest(url: str, name: str) -> str:
         return digest
     # Older registries may leave that header out.
     return "sha256:" + hashlib.sha256(_fetch("GET", url, headers)[1]).hexdigest()
+
+
+def _tags(url: str, name: str) -> list[str]:
+    with request("GET", url) as response:
+        headers = _authorization(response.headers.get("WWW-Authenticate", ""), name) if response.status == 401 else {}
+    tags: list[str] = []
+    for _ in range(_MOST_PAGES):
+        answer, body = _fetch("GET", url, headers)
+        tags += map(str, json.loads(body)["tags"] or [])
+        if not (following := re.search(r'<([^>]+)>; *rel="?next', answer.get("Link", ""))):
+            return tags
+        # Only its query is taken, so that the login goes to no other server.
+        url = urljoin(url, f"?{urlsplit(following[1]).query}")
+    raise NetworkError("its list of tags does not end", 200)
 
 
 def _fetch(method: str, url: str, headers: Mapping[str, str]) -> tuple[Mapping[str, str], bytes]:
