@@ -15,7 +15,7 @@ jobs:
     steps:
       - name: Free disk for torch and the stand-in images
         run: sudo rm -rf /usr/share/dotnet /usr/share/swift /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           persist-credentials: false
       # .ci/run wants a new Debian machine, and starts Docker itself. Its layers cannot lie on the container's overlay.

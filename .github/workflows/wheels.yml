@@ -5,14 +5,55 @@ name: wheels
 on:
   push:
     tags: ["v*"]
-  # A run by hand builds and tests, and publishes nothing unless it is on a tag.
+  pull_request:
+  schedule:
+    - cron: "43 4 * * 4"
   workflow_dispatch:
+    inputs:
+      task:
+        description: "build publishes only on a tag; update looks for a newer torch; pages deploys the index"
+        type: choice
+        options: [build, update, yank, pages]
+        default: build
+      release:
+        description: For yank, NAME==VERSION
+      reason:
+        description: For yank, what installers will say
 
-permissions:
-  contents: read
+permissions: {}
 
 jobs:
+  check:
+    if: github.event_name == 'pull_request'
+    # A fork's code runs only on GitHub's own machines, and with no secret.
+    runs-on: ${{ github.event.pull_request.head.repo.full_name == github.repository && vars.CPU_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 350
+    concurrency:
+      group: wheels-${{ github.ref }}
+      cancel-in-progress: true
+    permissions:
+      contents: read
+    steps:
+      - name: Free disk for the image
+        if: runner.environment == 'github-hosted'
+        run: |
+          sudo rm -rf /usr/share/dotnet /usr/share/swift /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+          docker image prune --all --force
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          fetch-depth: 0
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
+        with:
+          python-version: "3.12"
+      - name: Install torchmatrix
+        run: pip install .
+      - name: Build and test
+        run: torchmatrix build --test
+
   build:
+    if: github.event_name == 'push' || inputs.task == 'build'
     runs-on: ${{ vars.CPU_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 350
     permissions:
@@ -30,12 +71,12 @@ jobs:
         run: |
           sudo rm -rf /usr/share/dotnet /usr/share/swift /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
           docker image prune --all --force
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           fetch-depth: 0
           submodules: recursive
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
         with:
           python-version: "3.12"
       - name: Install torchmatrix
@@ -48,14 +89,32 @@ jobs:
           if docker info > /dev/null 2>&1; then
             echo "$TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
           fi
-      - uses: actions/cache@v5
-        with:
-          path: ~/.cache/torchmatrix/compiled
-          key: torchmatrix-build-${{ matrix.shard }}-of-12-${{ github.run_id }}
-          restore-keys: torchmatrix-build-${{ matrix.shard }}-of-12-
+      # GitHub's own cache would not do: one tag cannot read another's, and it is dropped after a week.
+      - name: Restore the compiler cache from the registry
+        continue-on-error: true
+        run: |
+          cache=${TORCHMATRIX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/torchmatrix}
+          image=$TORCHMATRIX_IMAGE_CACHE:compiled-${SHARD%/*}
+          if docker pull --quiet "$image" && container=$(docker create "$image" none); then
+            mkdir -p "$cache"
+            docker export "$container" | tar --extract --no-same-owner --directory "$cache" compiled
+            docker rm "$container"
+            docker rmi "$image"
+          fi
       - name: Build
         run: torchmatrix build --all --shard "$SHARD" --push-images
-      - uses: actions/upload-artifact@v7
+      - name: Save the compiler cache in the registry
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        run: |
+          cache=${TORCHMATRIX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/torchmatrix}
+          image=$TORCHMATRIX_IMAGE_CACHE:compiled-${SHARD%/*}
+          if [ -d "$cache/compiled" ] && docker info > /dev/null 2>&1; then
+            tar --create --directory "$cache" compiled | docker import - "$image"
+            docker push --quiet "$image"
+            docker rmi "$image"
+          fi
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: ${{ !cancelled() }}
         with:
           name: built-${{ matrix.shard }}
@@ -65,7 +124,7 @@ jobs:
   test:
     needs: build
     # A combination that fails does not hold the others back.
-    if: ${{ !cancelled() }}
+    if: ${{ !cancelled() && needs.build.result != 'skipped' }}
     runs-on: ${{ vars.GPU_RUNNER || 'gpu' }}
     timeout-minutes: 350
     permissions:
@@ -83,12 +142,12 @@ jobs:
         run: |
           sudo rm -rf /usr/share/dotnet /usr/share/swift /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
           docker image prune --all --force
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           fetch-depth: 0
           submodules: recursive
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
         with:
           python-version: "3.12"
       - name: Install torchmatrix
@@ -101,13 +160,13 @@ jobs:
           if docker info > /dev/null 2>&1; then
             echo "$TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
           fi
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: built-${{ matrix.shard }}
           path: dist
       - name: Test
         run: torchmatrix test --all --shard "$SHARD" --require-gpu --all-archs
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: ${{ !cancelled() }}
         with:
           name: tested-${{ matrix.shard }}
@@ -115,42 +174,150 @@ jobs:
           overwrite: true
 
   publish:
-    needs: test
-    if: ${{ !cancelled() && github.ref_type == 'tag' }}
+    needs: [build, test]
+    if: ${{ !cancelled() && github.ref_type == 'tag' && needs.build.result != 'skipped' }}
     runs-on: ${{ vars.CPU_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 60
     concurrency: wheel-index
-    environment: github-pages
     permissions:
+      actions: write
+      attestations: write
       contents: write
       id-token: write
-      pages: write
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v6
+          persist-credentials: true
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
         with:
           python-version: "3.12"
       - name: Install torchmatrix
         run: pip install .
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: tested-*
           merge-multiple: true
           path: dist
+      - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
+        # A private repository needs an Enterprise plan for this.
+        if: ${{ !github.event.repository.private }}
+        with:
+          subject-path: dist/*/*/*.whl
       - name: Add the wheels to the release, and to the index in the branch wheel-index
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           git switch wheel-index || git switch --orphan wheel-index
-          torchmatrix publish --only-passed --to site --files-to "github:$GITHUB_REPOSITORY@$GITHUB_REF_NAME"
+          # What did go in must reach the branch, even if a wheel was refused.
+          status=0
+          torchmatrix publish --only-passed --tag "$GITHUB_REF_NAME" --to site --files-to "github:$GITHUB_REPOSITORY@$GITHUB_REF_NAME" || status=$?
+          [ -d site ] || exit "$status"
           git add --force site
           git config user.name "$GITHUB_ACTOR"
           git config user.email "$GITHUB_ACTOR@users.noreply.github.com"
           git diff --cached --quiet || git commit --message "Add the wheels of $GITHUB_REF_NAME"
           git push origin wheel-index
-      - uses: actions/upload-pages-artifact@v5
+          gh workflow run "$(basename "${GITHUB_WORKFLOW_REF%%@*}")" --field task=pages
+          exit "$status"
+
+  yank:
+    if: inputs.task == 'yank'
+    runs-on: ${{ vars.CPU_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 15
+    concurrency: wheel-index
+    permissions:
+      actions: write
+      contents: write
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          fetch-depth: 0
+          persist-credentials: true
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
+        with:
+          python-version: "3.12"
+      - name: Install torchmatrix
+        run: pip install .
+      - name: Yank the version
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          RELEASE: ${{ inputs.release }}
+          REASON: ${{ inputs.reason }}
+        run: |
+          git switch wheel-index || git switch --orphan wheel-index
+          # What did go in must reach the branch, even if a wheel was refused.
+          status=0
+          torchmatrix yank --to site --reason="$REASON" -- "$RELEASE" || status=$?
+          [ -d site ] || exit "$status"
+          git add --force site
+          git config user.name "$GITHUB_ACTOR"
+          git config user.email "$GITHUB_ACTOR@users.noreply.github.com"
+          git diff --cached --quiet || git commit --message "Yank $RELEASE"
+          git push origin wheel-index
+          gh workflow run "$(basename "${GITHUB_WORKFLOW_REF%%@*}")" --field task=pages
+          exit "$status"
+
+  # This has a run of its own on the default branch. From a tag, Pages does not serve a second deployment of a commit.
+  pages:
+    if: inputs.task == 'pages'
+    runs-on: ${{ vars.CPU_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 15
+    concurrency: wheel-pages
+    environment: github-pages
+    permissions:
+      contents: read
+      id-token: write
+      pages: write
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          ref: wheel-index
+          persist-credentials: false
+      # An earlier attempt's artifact stays in the run, and two of one name cannot be deployed.
+      - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
+        with:
+          name: pages-${{ github.run_attempt }}
           path: site
-      - uses: actions/deploy-pages@v5
+      - uses: actions/deploy-pages@cd2ce8fcbc39b97be8ca5fce6e763baed58fa128 # v5.0.0
+        with:
+          artifact_name: pages-${{ github.run_attempt }}
+
+  update:
+    if: github.event_name == 'schedule' || inputs.task == 'update'
+    runs-on: ${{ vars.CPU_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 60
+    permissions:
+      actions: write
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          fetch-depth: 0
+          submodules: recursive
+          persist-credentials: true
+      - uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
+        with:
+          python-version: "3.12"
+      - name: Install torchmatrix
+        run: pip install .
+      - name: Propose rows for newer releases of torch, and build them
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: |
+          rows=$(torchmatrix update --write)
+          [ -n "$rows" ] || exit 0
+          # The same rows get the same branch, so they are proposed once.
+          branch=torchmatrix-update-$(echo "$rows" | git hash-object --stdin | cut -c 1-8)
+          if git ls-remote --exit-code --heads origin "$branch"; then exit 0; fi
+          git switch --create "$branch"
+          torchmatrix lock
+          torchmatrix dockerfiles
+          git add -- docker
+          git config user.name "$GITHUB_ACTOR"
+          git config user.email "$GITHUB_ACTOR@users.noreply.github.com"
+          git commit --all --message "Build for newer releases of torch" --message "$rows"
+          git push origin "$branch"
+          gh workflow run "$(basename "${GITHUB_WORKFLOW_REF%%@*}")" --ref "$branch"
+          gh pr create --head "$branch" --title "Build for newer releases of torch" --body "$rows"

@@ -29,7 +29,7 @@ def test_each_wheel_is_tested_on_the_other_daemon_in_the_pushed_image(registry, 
         variables |= {"TORCHMATRIX_ENGINE": "docker", "TORCHMATRIX_PULL": "missing", "DOCKER_CONFIG": str(tmp_path)}
         daemons = {("build", 1): first, ("build", 2): second, ("test", 1): second, ("test", 2): first}
         runner = Runner(repository, tmp_path / "runner", variables, {}, daemons)
-        runner.github(workflow, ["build", "test", "publish"])
+        runner.github(workflow, ["build", "test", "publish", "pages"])
         # The second daemon never had that base, so it can only have taken the image from the registry.
         assert not docker("images", "--quiet", NEW_CONDA.tag)
     for shard in (1, 2):

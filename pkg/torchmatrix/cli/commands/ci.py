@@ -33,19 +33,30 @@ def ci(
     to: Annotated[
         str | None, typer.Option("--to", metavar="DIR|s3://BUCKET/PREFIX", help="Publish there. Default: Pages.")
     ] = None,
+    all_or_nothing: Annotated[
+        bool, typer.Option("--all-or-nothing", help="Publish only if every combination has passed.")
+    ] = False,
+    pypi: Annotated[bool, typer.Option("--pypi", help="Also merge the builds, and upload them to PyPI.")] = False,
     matrix_file: options.MatrixFile = options.MATRIX,
     as_json: options.Json = False,
 ) -> None:
     """Print a pipeline that builds the matrix on CPU runners, tests on GPU runners, and publishes what passed."""
-    from torchmatrix.generate.ci import UNKNOWN_ORIGIN, Pipeline, own_origin
+    from torchmatrix.generate.ci import UNKNOWN_ORIGIN, Pipeline, own_origin, unlocked
 
     matrix = open_matrix(matrix_file)
     source = (own_origin() or UNKNOWN_ORIGIN) if install is None else install
-    text = Pipeline(service.value, source, shards, not no_gpu, all_archs, to).render(matrix)
+    text = Pipeline(service.value, source, shards, not no_gpu, all_archs, to, all_or_nothing, pypi).render(matrix)
     if source == UNKNOWN_ORIGIN:
         warn("the runners need to know where torchmatrix is: give --install, or set the CI variable TORCHMATRIX_SOURCE")
     if not matrix.settings.test.command:
         warn("the matrix has no `test.command`, so this pipeline publishes wheels that were only audited and installed")
+    if ids := unlocked(matrix):
+        which = ids[0] + (f" and {len(ids) - 1} more" if len(ids) > 1 else "")
+        warn(f"the lock lacks pins for {which}, so the pipeline has no --locked; run `torchmatrix lock`, and then this")
+    if service == Service.gitlab and matrix.settings.test.command and not no_gpu:
+        warn("GitLab's own GPU runners need a paid tier; without one, set GPU_RUNNER to your own, or give --no-gpu")
+    if service == Service.gitlab and not to:
+        warn("Pages on GitLab.com hold 1 GB, for the wheels of all versions; for more, give --to s3://BUCKET")
     if as_json:
         print_json({"file": _FILES[service], "pipeline": text})
     else:

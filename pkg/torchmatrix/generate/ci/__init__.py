@@ -1,5 +1,6 @@
 """`ci`: a pipeline that builds a matrix in shards, tests them on GPU runners, and publishes what passed."""
 
+import csv
 import json
 import os
 import re
@@ -11,8 +12,10 @@ from urllib.parse import unquote, urlsplit
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from torchmatrix.engines.dockerfile import FIRST_LINE
 from torchmatrix.errors import BadInput
 from torchmatrix.matrix.matrix import Matrix
+from torchmatrix.packages.recipe import requests_for
 
 # Each shard is two jobs, and GitHub allows 256 matrix jobs in a run.
 MOST_SHARDS = 100
@@ -33,6 +36,17 @@ def own_origin() -> str | None:
     return f"{vcs['vcs']}+{url.geturl()}@{vcs['commit_id']}" if vcs else str(url.geturl())
 
 
+def unlocked(matrix: Matrix) -> list[str]:
+    """The combinations on which `--locked` would fail, because the lock lacks their image or one of their parts."""
+    lock = matrix.lock
+    return [
+        each.id
+        for each in matrix.combinations
+        if not (each.image.name in lock.images or "@" in each.image.name)
+        or requests_for(each, ()).keys() - lock.combinations.get(each.id, {}).keys()
+    ]
+
+
 @dataclass(frozen=True)
 class Pipeline:
     service: str
@@ -43,20 +57,31 @@ class Pipeline:
     all_archs: bool = False
     to: str | None = None
     """Where to publish. The default is the service's Pages."""
+    all_or_nothing: bool = False
+    pypi: bool = False
 
     def render(self, matrix: Matrix) -> str:
         path = Path(os.path.relpath(matrix.path)).as_posix()
         self._check(matrix, path)
         named = [] if path == _MATRIX else ["--matrix", path]
-        chosen = shlex.join([*named, "--all"])
+        locked = [] if unlocked(matrix) else ["--locked"]
+        chosen = shlex.join([*named, "--all", *locked])
+        # Without a `default`, that would be the whole matrix on one runner. The first shard is its first combination.
+        one = [] if matrix.settings.default else ["--shard", f"1/{len(matrix.combinations)}"]
         is_unknown = self.install == UNKNOWN_ORIGIN
         flags = {"--install": None if is_unknown else self.install, "--shards": self.shards, "--to": self.to}
         again = ["torchmatrix", "ci", self.service, *named]
         again += [word for flag, value in flags.items() if value for word in (flag, str(value))]
         again += ["--no-gpu"] * (not self.gpu) + ["--all-archs"] * self.all_archs
+        again += ["--all-or-nothing"] * self.all_or_nothing + ["--pypi"] * self.pypi
         has_tests = bool(matrix.settings.test.command)
         gpu = self.gpu and has_tests
-        publish = ["torchmatrix", "publish", *["--only-passed"] * has_tests, *(["--to", self.to] if self.to else [])]
+        publish = [
+            "torchmatrix",
+            "publish",
+            *["--only-passed"] * has_tests,
+            *["--all-or-nothing"] * self.all_or_nothing,
+        ]
         # Jinja gets other delimiters, because GitHub's own expressions use double braces.
         environment = Environment(
             loader=FileSystemLoader(Path(__file__).parent),
@@ -72,6 +97,10 @@ class Pipeline:
             shards=self.shards or min(len(matrix.combinations), MOST_SHARDS),
             gpu=gpu,
             pages=not self.to,
+            to=shlex.quote(self.to or ""),
+            all_or_nothing=self.all_or_nothing,
+            pypi=self.pypi,
+            action=_action,
             s3=self._is_s3,
             install='pip install "${TORCHMATRIX_SOURCE:?}"'
             if is_unknown
@@ -80,6 +109,9 @@ class Pipeline:
             build=f'torchmatrix build {chosen} --shard "$SHARD" --push-images' + ("" if gpu else " --test"),
             test=f'torchmatrix test {chosen} --shard "$SHARD" --require-gpu' + " --all-archs" * self.all_archs,
             publish=shlex.join(publish),
+            check=shlex.join(["torchmatrix", "build", *named, *one, *locked, "--test"]),
+            update=shlex.join(["torchmatrix", "update", *named, "--write"]),
+            after_update=list(map(shlex.join, _after_update(matrix, named))),
         )
 
     @property
@@ -100,6 +132,22 @@ class Pipeline:
         if self.shards and self.shards > (most := min(len(matrix.combinations), MOST_SHARDS)):
             fix = f"Give at most {most}: a shard needs a combination, and the services limit the jobs of a run."
             raise BadInput(f"{self.shards} shards are too many", fix, place="--shards")
+
+
+def _after_update(matrix: Matrix, named: list[str]) -> list[list[str]]:
+    """The commands that bring the files which were made from the matrix up to date."""
+    commands = [["torchmatrix", "lock", *named]] if matrix.lock_path.exists() else []
+    folder = matrix.folder / "docker"
+    if any(file.read_bytes().startswith(FIRST_LINE.encode()) for file in folder.glob("*.Dockerfile")):
+        commands += [["torchmatrix", "dockerfiles", *named], ["git", "add", "--", os.path.relpath(folder)]]
+    return commands
+
+
+def _action(name: str) -> str:
+    """One of GitHub's own actions, by the commit of its release. A tag could be moved."""
+    with Path(__file__).with_name("actions.csv").open(encoding="utf-8", newline="") as file:
+        row = next(row for row in csv.DictReader(file) if row["action"] == f"actions/{name}")
+    return f"{row['action']}@{row['commit']} # {row['release']}"
 
 
 def _scalar(text: str) -> str:
