@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from support.projects import copy_project
+from support.projects import copy_project, environment_python
 from support.tool import torchmatrix
 from torchmatrix.host.cache import scratch_folder
 
@@ -32,3 +32,19 @@ def built_once(tmp_path_factory):
 def built(built_once, tmp_path):
     """A copy of that, to change."""
     return shutil.copytree(built_once, tmp_path / "built")
+
+
+@pytest.fixture(scope="session")
+def built_for_newer_torch(tmp_path_factory):
+    folder = copy_project(tmp_path_factory.mktemp("newer"))
+    (folder / "matrix.yaml").write_text(
+        'combinations: [{cuda: "13.0", torch: "2.11.0", python: "3.12", archs: [sm_90]}]\ntest: {requires: [pytest]}\n'
+    )
+    torchmatrix("build", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pythons(built_for_newer_torch):
+    """The tool's own environments, by their torch. Nothing may be installed into them."""
+    return {"2.6.0": environment_python(), "2.11.0": environment_python(built_for_newer_torch)}

@@ -84,3 +84,16 @@ def test_a_lock_of_the_first_release_still_builds_under_locked_and_has_make(proj
     with zipfile.ZipFile(wheel_of(project)) as wheel:
         provenance = json.loads(wheel.read("saxpy-1.0+cu124.torch2.6.0.dist-info/torchmatrix.json"))
     assert provenance["source"]["sha256"] == record["compiled_sha256"]
+
+
+def test_the_record_of_a_checkout_has_its_commit_and_variables_and_the_wheel_neither(built):
+    before = wheel_of(built).read_bytes()
+    append(built / "matrix.yaml", 'build: {env: {FOR: "{torch}", HF_TOKEN: hunter2}}\n')
+    first = commit(built, {".gitignore": "dist"})
+    assert statuses(built) == ["built"] and wheel_of(built).read_bytes() == before
+    assert (build_record(built)["commit"], build_record(built)["env"]) == (
+        first,
+        {"FOR": "2.6.0", "HF_TOKEN": "<secret>"},
+    )
+    second = commit(built)
+    assert statuses(built) == ["cached"] and build_record(built)["commit"] == second

@@ -20,7 +20,7 @@ from torchmatrix.host.failures import as_failure
 _INTERRUPTED = 130
 _COMMANDS = (
     *("init", "plan", "update", "lock", "dockerfiles", "build", "test", "shell", "audit", "verify"),
-    *("publish", "yank", "install", "port", "doctor", "explain", "ci", "clean", "schema"),
+    *("publish", "yank", "merge", "install", "port", "doctor", "explain", "ci", "clean", "schema"),
 )
 
 

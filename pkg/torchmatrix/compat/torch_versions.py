@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,16 @@ class TorchVersions:
     def __str__(self) -> str:
         """To follow the word `torch`: `2.6.0`, or `>=2.10`."""
         return str(self.specifier).removeprefix("==")
+
+    @property
+    def is_range(self) -> bool:
+        return not any(each.operator in ("==", "===") and not each.version.endswith("*") for each in self.specifier)
+
+    @property
+    def oldest(self) -> str | None:
+        """Its lower bound, if it has one."""
+        bounds = (each.version for each in self.specifier if each.operator in (">=", ">", "==", "~="))
+        return max((bound.removesuffix(".*") for bound in bounds), key=Version, default=None)
 
     @property
     def requirement(self) -> str:

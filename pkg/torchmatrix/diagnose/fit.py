@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.compat.versions import order
 from torchmatrix.diagnose.machine import torch_findings
+from torchmatrix.inside.shared.build_choice import none_fits
 from torchmatrix.inside.shared.probing import LinkageRequest, LoadReport
 from torchmatrix.interpreter.extension import Extension
 from torchmatrix.interpreter.finding import Finding
@@ -21,6 +22,8 @@ from torchmatrix.interpreter.probe import Interpreter, ask
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.linkage import binary_needs, some_of
 from torchmatrix.wheels.manylinux import claimed_glibc
+from torchmatrix.wheels.merged import Merged
+from torchmatrix.wheels.stable_abi import is_stable
 from torchmatrix.wheels.supplied import is_supplied, is_torch_library
 from torchmatrix.wheels.tags import abi_tag
 
@@ -43,6 +46,8 @@ def check_fit(extension: Extension, machine: Interpreter) -> list[Finding]:
 
 def fit_findings(extension: Extension, machine: Interpreter, reports: Mapping[str, LoadReport]) -> list[Finding]:
     """Everything that keeps the extension from working here. `reports` holds the loader's answer for each binary."""
+    if extension.merged and not extension.build:
+        return [*torch_findings(machine), *_no_build(extension.merged, machine)]
     findings = [*torch_findings(machine), *_files(extension, machine)]
     # Do not repeat what was reported above: a driver too old for torch, or a wheel with no GPU code at all.
     said = {"driver-too-old"} & {finding.cause for finding in findings}
@@ -56,6 +61,12 @@ def fit_findings(extension: Extension, machine: Interpreter, reports: Mapping[st
             findings += _libraries(binary, reports[binary.path], machine)
             findings += _symbols(binary, reports[binary.path], machine)
     return findings
+
+
+def _no_build(merged: Merged, machine: Interpreter) -> Iterator[Finding]:
+    if torch := machine.torch_build:
+        evidence, ways = none_fits(merged.model_dump(), torch)
+        yield Finding("torch-abi-mismatch", evidence, " ".join(ways))
 
 
 def _declared_needs(extension: Extension, machine: Interpreter) -> WheelNeeds:
@@ -77,6 +88,7 @@ def _declared_needs(extension: Extension, machine: Interpreter) -> WheelNeeds:
         cuda=extension.cuda,
         cxx11_abi=None,
         code=extension.code,
+        is_stable=is_stable(extension.binaries),
     )
 
 

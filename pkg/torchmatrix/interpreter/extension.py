@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import Message
 from email.parser import HeaderParser
 from functools import reduce
@@ -19,6 +19,7 @@ from torchmatrix.inside.shared.probing import ImportRequest
 from torchmatrix.interpreter.installed import installed_distributions
 from torchmatrix.interpreter.probe import Interpreter, ask
 from torchmatrix.wheels.binary import Binary, read_binary
+from torchmatrix.wheels.merged import Merged, MergedBuild, merged_in, read_merged
 from torchmatrix.wheels.wheel import Wheel
 
 _LIBRARY = re.compile(r"\.so(\.[0-9]+)*$")
@@ -33,6 +34,9 @@ class Extension:
     places: Mapping[str, Path] = field(default_factory=dict)
     """Where each binary is, or would be, installed."""
     damaged: Sequence[str] = ()
+    merged: Merged | None = None
+    build: MergedBuild | None = None
+    """The build of a merged wheel that this interpreter would import. `binaries` are then only its own."""
 
     @property
     def code(self) -> GpuCode:
@@ -41,6 +45,8 @@ class Extension:
     @property
     def cuda(self) -> str | None:
         """The CUDA version in its version's label, in the usual spellings: +cu124.torch2.6.0, +pt24cu121."""
+        if self.build:
+            return self.build.cuda
         match = re.search(r"\+.*?cu(?:da)?([0-9]{2})([0-9])(?![0-9])", self.metadata.get("Version", ""))
         return f"{match[1]}.{match[2]}" if match else None
 
@@ -48,7 +54,8 @@ class Extension:
 def wheel_extension(wheel: Wheel, interpreter: Interpreter) -> Extension:
     name, _, _, tags = parse_wheel_filename(wheel.file_name)
     places = {binary.path: Path(interpreter.target, binary.path) for binary in wheel.binaries}
-    return Extension(name, wheel.binaries, wheel.headers("METADATA"), tags, places)
+    whole = Extension(name, wheel.binaries, wheel.headers("METADATA"), tags, places)
+    return _as_imported(whole, merged_in(wheel), interpreter)
 
 
 def installed_extension(name: str, interpreter: Interpreter) -> Extension:
@@ -78,7 +85,20 @@ def installed_extension(name: str, interpreter: Interpreter) -> Extension:
     tags = frozenset(
         tag for text in facts.get_all("Tag", []) if text.count("-") == 2 for tag in parse_tag(text.strip())
     )
-    return Extension(name, list(filter(None, binaries)), metadata, tags, files, damaged)
+    located = {str(file): file for file in listed}
+    merged = read_merged(located, lambda path: Path(str(located[path].locate())))
+    return _as_imported(
+        Extension(name, list(filter(None, binaries)), metadata, tags, files, damaged), merged, interpreter
+    )
+
+
+def _as_imported(whole: Extension, merged: Merged | None, interpreter: Interpreter) -> Extension:
+    if merged is None:
+        return whole
+    build = merged.build_for(interpreter.torch_build) if interpreter.torch_build else None
+    return replace(
+        whole, binaries=merged.binaries_of(build, whole.binaries) if build else [], merged=merged, build=build
+    )
 
 
 def _modules(distribution: Distribution) -> set[str]:

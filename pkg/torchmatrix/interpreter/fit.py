@@ -28,6 +28,8 @@ class WheelNeeds:
     cuda: str | None
     cxx11_abi: bool | None
     code: GpuCode
+    is_stable: bool = False
+    """Whether it uses only torch's stable ABI, which is C, and so outlives the torch and the CUDA of its label."""
 
 
 def misfits(needs: WheelNeeds, machine: Interpreter) -> list[Finding]:
@@ -54,13 +56,17 @@ def _torch(needs: WheelNeeds, machine: Interpreter) -> Iterator[Finding]:
     fix, is_served = take_other_torchs(machine), needs.torch is None or machine.torch in needs.torch
     if not is_served:
         yield Finding("torch-abi-mismatch", f"it is for torch {needs.torch}, and this is {machine.torch_release}", fix)
-    if needs.cuda and machine.cuda_release and needs.cuda != machine.cuda_release:
+    if needs.cuda and machine.cuda_release and not _serves_cuda(needs, needs.cuda, machine.cuda_release):
         evidence = f"it is for CUDA {needs.cuda}, and this torch is for {machine.cuda_release}"
         is_same_major = order(needs.cuda)[0] == order(machine.cuda_release)[0]
         yield Finding("cuda-torch-mismatch", evidence, fix, "warning" if is_same_major else "error")
-    elif is_served and needs.cxx11_abi not in (None, machine.cxx11_abi):
+    elif is_served and not needs.is_stable and needs.cxx11_abi not in (None, machine.cxx11_abi):
         theirs, ours = ("the C++11", "the older") if needs.cxx11_abi else ("the pre-C++11", "the C++11")
         yield Finding("cxx11-abi-mismatch", f"it has {theirs} ABI, and this build of torch has {ours} one", fix)
+
+
+def _serves_cuda(needs: WheelNeeds, own: str, other: str) -> bool:
+    return own == other or (needs.is_stable and order(own)[0] == order(other)[0] and order(own) < order(other))
 
 
 def _python(needs: WheelNeeds, machine: Interpreter) -> Iterator[Finding]:

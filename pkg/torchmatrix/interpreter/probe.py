@@ -9,6 +9,7 @@ from torchmatrix.compat.arch import Arch
 from torchmatrix.errors import BadInput, MachineLacks
 from torchmatrix.host import process
 from torchmatrix.host.cache import scratch_folder
+from torchmatrix.inside.shared.build_choice import Torch
 from torchmatrix.inside.shared.layout import LAUNCHER
 from torchmatrix.inside.shared.messages import Request, ResultT, read_message, result_file, write_message
 from torchmatrix.inside.shared.probing import ProbeRequest, PythonFacts
@@ -52,6 +53,11 @@ class Interpreter(PythonFacts):
     @property
     def cuda_release(self) -> str | None:
         return self.cuda and ".".join(self.cuda.split(".")[:2])
+
+    @property
+    def torch_build(self) -> Torch | None:
+        """Its torch, as a merged wheel sees it."""
+        return Torch(self.torch_release, self.cuda_release, bool(self.cxx11_abi)) if self.torch_release else None
 
     @property
     def full_python(self) -> str:

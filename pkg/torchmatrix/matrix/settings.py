@@ -51,7 +51,7 @@ class Entry(_Section):
 
 
 class MendSettings(_Section):
-    """What the compiler wrapper puts right. Each can be turned off."""
+    """What a build puts right. Each can be turned off."""
 
     std: bool = Field(default=True, description="Raise a -std= that is below what torch's headers need.")
     archs: bool = Field(default=True, description="Replace a hard-coded -arch or -gencode with the planned archs.")
@@ -61,6 +61,7 @@ class MendSettings(_Section):
     cuda_path: bool = Field(default=True, description="Point /usr/local/cuda at the combination's toolkit.")
     compiler: bool = Field(default=True, description="Replace a gcc that setup.py puts in CC or CXX.")
     gpu: bool = Field(default=True, description="Set FORCE_CUDA, and tell setup.py that there is a GPU.")
+    torch_check: bool = Field(default=True, description="Explain an import that fails because torch was changed.")
     old_code: bool = Field(default=True, description="Supply what torch, CUDA and the build tools have removed.")
     skip: Many[values.OldCodeRule] = Field(default=(), description="Rules for old code to leave out, like at-check.")
 

@@ -1,16 +1,19 @@
 """build.json: what a wheel is, and how it was made. It is written last, so it marks a wheel as finished."""
 
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from torchmatrix.compat.arch import Arch, GpuCode
 from torchmatrix.errors import BadInput
 from torchmatrix.files.atomic import file_sha256
 from torchmatrix.files.tree import Tree
 from torchmatrix.files.versioned import Record, read_record
+from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Pins, Sha256
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+!-]*$")]
@@ -47,6 +50,13 @@ class SourceRecord(Record):
     revision: str | None
     patches: dict[str, Sha256]
 
+    @property
+    def install_command(self) -> str:
+        """How a user builds these sources for their own torch."""
+        project = self.project if self.project.startswith(("git+", "pypi:")) else "PROJECT"
+        folder = ["--subdirectory", self.subdirectory] if self.subdirectory != "." else []
+        return shlex.join(["torchmatrix", "install", "--from", project, *folder])
+
 
 class Adjustment(Record):
     kind: str
@@ -78,6 +88,10 @@ class BuildRecord(Code):
     glibc: str
     binaries: list[BinaryRecord]
     source: SourceRecord
+    commit: str | None = None
+    """What was checked out, if the sources are a git checkout. Files may have been changed since it was made."""
+    env: dict[str, str] = Field(default_factory=dict)
+    """`build.env` as the build saw it, without secrets."""
     compiled_sha256: Sha256 | None = None
     """The hash of those files of the project that a compiler was given."""
     scm_version: str | None = None
@@ -95,7 +109,7 @@ class BuildRecord(Code):
     """The seconds that each stage took."""
     files: list[FileTime]
     built_as: str
-    """The id of the combination that compiled it. That differs from `id` when Pythons share a wheel."""
+    """The id of the combination that compiled it. That differs from `id` when combinations share a wheel."""
     inputs: str
     """A hash of everything that the wheel depends on, as the combination that compiled it."""
     inputs_but_python: str
@@ -113,6 +127,10 @@ class Built:
     def wheel(self) -> Path:
         return self.folder / self.record.wheel
 
+    def is_built_for(self, combination: Combination) -> bool:
+        """False for a stable-ABI wheel that this combination took over from an earlier torch or CUDA."""
+        return (self.record.torch, self.record.cuda) == (combination.torch, combination.cuda)
+
     def compiled_other_sources(self, tree: Tree) -> bool:
         """Whether a file that was compiled has changed since. Other changes may or may not reach the wheel."""
         record = self.record
@@ -129,7 +147,7 @@ def read_built(folder: Path) -> Built:
     return Built(folder, read_record(folder / "build.json", BuildRecord, "Run `torchmatrix build` again."))
 
 
-def finished_builds(out: Path, ids: str) -> list[Built]:
+def finished_builds(out: Path, ids: str, is_wanted: Callable[[BuildRecord], bool] = bool) -> list[Built]:
     """The builds under the combinations that the glob `ids` matches, if their record and wheel are undamaged."""
     found = []
     for file in sorted(out.glob(f"{ids}/*/build.json")):
@@ -137,4 +155,4 @@ def finished_builds(out: Path, ids: str) -> list[Built]:
             found.append(read_built(file.parent))
         except BadInput:
             continue
-    return [built for built in found if built.is_whole]
+    return [built for built in found if is_wanted(built.record) and built.is_whole]

@@ -19,6 +19,8 @@ class Subject(Record):
     package: FileName
     wheel_sha256: Sha256
     tested_sha256: Sha256
+    is_merged: bool = False
+    """Whether a merged wheel that holds it was installed in its place."""
 
 
 class Outcome(Record):

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.wheels.binary import Binary
 from torchmatrix.wheels.manylinux import claimed_glibc, foreign_libraries, lowest_policy, policy_for
+from torchmatrix.wheels.merged import Merged, MergedBuild, merged_in
 from torchmatrix.wheels.python_abi import tag_problems
 from torchmatrix.wheels.supplied import is_supplied
 from torchmatrix.wheels.wheel import Wheel
@@ -25,6 +26,17 @@ _OTHERS_KERNELS = re.compile(r"cu(fft|blas|sparse|solver|rand|dnn)[A-Z]|THCState
 class Audit:
     binaries: list[Binary]
     problems: list[str]
+    merged: Merged | None = None
+
+    @property
+    def builds(self) -> list[tuple[MergedBuild, GpuCode]]:
+        """Those of a merged wheel, each with its own GPU code."""
+        merged = self.merged
+        return (
+            [(each, Audit(merged.binaries_of(each, self.binaries), []).code) for each in merged.builds]
+            if merged
+            else []
+        )
 
     @property
     def code(self) -> GpuCode:
@@ -39,13 +51,24 @@ class Audit:
 
 def audit_wheel(wheel: Wheel) -> Audit:
     checks = (_gpu_code, _names, _record, _search_paths, _bundled, _platform, _python)
-    return Audit(wheel.binaries, [problem for check in checks for problem in check(wheel)])
+    problems, merged = [problem for check in checks for problem in check(wheel)], merged_in(wheel)
+    return Audit(wheel.binaries, [*problems, *(_builds(wheel, merged) if merged else ())], merged)
 
 
 def _gpu_code(wheel: Wheel) -> Iterator[str]:
-    symbols = (symbol for binary in wheel.binaries for symbol in (*binary.undefined, *binary.defined))
-    if not any(binary.entries for binary in wheel.binaries) and not any(map(_OTHERS_KERNELS.match, symbols)):
+    if not _uses_gpu(wheel.binaries):
         yield "the wheel holds no GPU code: its CUDA sources were not compiled, or were not packed"
+
+
+def _builds(wheel: Wheel, merged: Merged) -> Iterator[str]:
+    for build in merged.builds:
+        if not _uses_gpu(merged.binaries_of(build, wheel.binaries)):
+            yield f"the build {build.label} is missing, or holds no GPU code"
+
+
+def _uses_gpu(binaries: list[Binary]) -> bool:
+    symbols = (symbol for binary in binaries for symbol in (*binary.undefined, *binary.defined))
+    return any(binary.entries for binary in binaries) or any(map(_OTHERS_KERNELS.match, symbols))
 
 
 def _names(wheel: Wheel) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import re
 import shutil
 import sysconfig
 from collections.abc import Mapping
@@ -19,10 +18,12 @@ from torchmatrix.compat.versions import python_abi
 from torchmatrix.errors import CheckFailed, MachineLacks
 from torchmatrix.host import process
 from torchmatrix.wheels.binary import Binary
+from torchmatrix.wheels.layout import installed_path
 from torchmatrix.wheels.manylinux import lowest_policy, own_libraries
 from torchmatrix.wheels.python_abi import tag_problems
 from torchmatrix.wheels.supplied import supplying_folder
-from torchmatrix.wheels.wheel import Wheel, unpacked
+from torchmatrix.wheels.torch_check import add_torch_check
+from torchmatrix.wheels.wheel import Wheel
 
 PROVENANCE = "torchmatrix.json"
 
@@ -38,29 +39,28 @@ class Label:
     python: str
     number: int
     provenance: Mapping[str, object]
+    rebuild: str | None
+    """The command that an import error under another torch advises. With None, the loader's error stays as it is."""
 
 
-def label_wheel(raw: Path, label: Label, folder: Path, log: process.Log) -> Path:
-    name, own, _, own_tags = parse_wheel_filename(raw.name)
+def label_wheel(wheel: Wheel, label: Label, folder: Path, log: process.Log) -> Path:
+    """Change the unpacked wheel, and pack it into `folder`."""
+    name, own, _, own_tags = parse_wheel_filename(wheel.file_name)
     local = label.text + (f".{own.local}" if own.local and own.local != label.text else "")
     version = Version(f"{own.public}+{local}")
-    stem = f"{name.replace('-', '_')}-{version}"
-    with unpacked(raw) as wheel:
-        for binary in wheel.binaries:
-            _set_runpath(wheel, binary, label.cuda)
-        tags = _tags(own_tags, wheel.binaries, label.python)
-        _rewrite(
-            wheel.dist_info / "METADATA", {"Version": [str(version)], "Requires-Dist": _requires(wheel, label, log)}
-        )
-        build = [str(label.number)] if label.number else []
-        _rewrite(wheel.dist_info / "WHEEL", {"Build": build, "Tag": list(map(str, tags))})
-        (wheel.dist_info / PROVENANCE).write_text(json.dumps(label.provenance, indent=2, sort_keys=True) + "\n")
-        for suffix in (".data", ".dist-info"):
-            if (old := wheel.dist_info.with_name(wheel.dist_info.name.removesuffix(".dist-info") + suffix)).exists():
-                old.rename(wheel.root / (stem + suffix))
-        pythons, abis = (".".join(sorted({getattr(tag, part) for tag in tags})) for part in ("interpreter", "abi"))
-        file_name = "-".join([stem, *build, pythons, abis, f"{tags[0].platform}.whl"])
-        return Wheel(file_name, wheel.root).pack(folder)
+    for binary in wheel.binaries:
+        _set_runpath(wheel, binary, label.cuda)
+    if label.rebuild:
+        add_torch_check(wheel, _check_facts(f"{name} {version}", label))
+    wheel.set_headers("METADATA", {"Requires-Dist": _requires(wheel, label, log)})
+    (wheel.dist_info / PROVENANCE).write_text(json.dumps(label.provenance, indent=2, sort_keys=True) + "\n")
+    return wheel.renamed(version, label.number, _tags(own_tags, wheel.binaries, label.python)).pack(folder)
+
+
+def _check_facts(name: str, label: Label) -> dict[str, object]:
+    serves = label.serves
+    built = {"name": name, "torch": label.torch, "cuda": label.cuda, "build": label.rebuild}
+    return built | {"serves": str(serves), "oldest": serves.oldest if serves.is_range else None}
 
 
 def _tags(own: frozenset[Tag], binaries: list[Binary], python: str) -> list[Tag]:
@@ -89,29 +89,13 @@ def _requires(wheel: Wheel, label: Label, log: process.Log) -> list[str]:
     return kept
 
 
-def _rewrite(file: Path, fields: Mapping[str, list[str]]) -> None:
-    """Replace fields of a metadata file where each first occurs, and leave the other lines as they are."""
-    head, _, body = file.read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
-    pending = {
-        name.lower().encode(): [f"{name}: {value}".encode() for value in values] for name, values in fields.items()
-    }
-    lines = []
-    for entry in re.split(rb"\n(?![ \t])", head.rstrip(b"\n")):
-        name = entry.partition(b":")[0].lower()
-        lines += pending.get(name, [entry])
-        if name in pending:
-            pending[name] = []
-    lines += [line for left in pending.values() for line in left]
-    file.write_bytes(b"\n".join(lines) + b"\n\n" + body)
-
-
 def _set_runpath(wheel: Wheel, binary: Binary, cuda: str) -> None:
     """Point RUNPATH at torch's libraries and not the build's folders, so that any order of imports works."""
     own = own_libraries(wheel.binaries)
-    here = posixpath.dirname(_installed_path(binary.path))
+    here = posixpath.dirname(installed_path(binary.path))
     paths = [path for path in binary.search_paths if path.startswith(("$ORIGIN", "${ORIGIN}"))]
     for name in binary.needed:
-        folder = posixpath.dirname(_installed_path(own[name].path)) if name in own else supplying_folder(name, cuda)
+        folder = posixpath.dirname(installed_path(own[name].path)) if name in own else supplying_folder(name, cuda)
         if folder is not None:
             paths.append(f"$ORIGIN/{posixpath.relpath('/' + folder, '/' + here)}".removesuffix("/."))
     set_search_paths(wheel, binary, tuple(dict.fromkeys(paths)))
@@ -130,7 +114,3 @@ def set_search_paths(wheel: Wheel, binary: Binary, wanted: tuple[str, ...]) -> N
             raise CheckFailed(
                 f"cannot set the RUNPATH of {binary.path}: {patched.tail}", "Check that it is a whole ELF."
             )
-
-
-def _installed_path(path: str) -> str:
-    return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", path)

@@ -32,6 +32,11 @@ def is_torch_library(file_name: str) -> bool:
     return _TORCH.fullmatch(_stem(file_name)) is not None
 
 
+def is_of_cuda(file_name: str) -> bool:
+    """Whether it is one of those that a torch without CUDA lacks."""
+    return "_cuda" in file_name if is_torch_library(file_name) else is_supplied(file_name) and "gomp" not in file_name
+
+
 def supplying_folder(file_name: str, cuda: str) -> str | None:
     """The folder in which pip installs this library, relative to site-packages."""
     stem = _stem(file_name)

@@ -8,6 +8,8 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 
 from torchmatrix.compat.versions import order, python_abi
 
+_PYTHONS = [f"3.{minor}" for minor in range(7, 40)]
+
 
 def abi_tag(soabi: str) -> str:
     """`cpython-311-x86_64-linux-gnu` is `cp311`."""
@@ -20,6 +22,18 @@ def admits(tags: Collection[Tag], python: str, abi: str | None = None) -> bool:
     version, abi = order(python)[:2], abi or python_abi(python)
     supported = [*cpython_tags(version, [abi], ["any"]), *compatible_tags(version, None, ["any"])]
     return not {(tag.interpreter, tag.abi) for tag in tags}.isdisjoint((tag.interpreter, tag.abi) for tag in supported)
+
+
+def covers(wide: Collection[Tag], narrow: Collection[Tag]) -> bool:
+    """Whether `wide` admits every Python that `narrow` does."""
+    pythons = [python for python in _PYTHONS if admits(narrow, python)]
+    return wide == narrow or (bool(pythons) and all(admits(wide, python) for python in pythons))
+
+
+def specificity(tags: Collection[Tag]) -> tuple[int, int]:
+    """A sort key. Of the wheels that a Python admits, an installer prefers the last."""
+    kinds = {"none": 0, "abi3": 1}
+    return max((kinds.get(tag.abi, 2), int(re.sub("[^0-9]", "", tag.interpreter)[1:] or 0)) for tag in tags)
 
 
 def allows(requires_python: str, python: str) -> bool:

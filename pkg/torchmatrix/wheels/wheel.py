@@ -3,9 +3,10 @@
 import base64
 import csv
 import io
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from email.message import Message
@@ -13,7 +14,9 @@ from email.parser import HeaderParser
 from functools import cached_property
 from pathlib import Path
 
+from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
 
 from torchmatrix.errors import BadInput
 from torchmatrix.files.archive import unpack
@@ -28,6 +31,11 @@ _FIX = "Name a .whl file as it was built or downloaded."
 class Wheel:
     file_name: str
     root: Path
+
+    @property
+    def identifier(self) -> str:
+        """The package's name, as a file name or a module's name spells it."""
+        return parse_wheel_filename(self.file_name)[0].replace("-", "_")
 
     @cached_property
     def dist_info(self) -> Path:
@@ -51,6 +59,30 @@ class Wheel:
 
     def headers(self, name: str) -> Message:
         return HeaderParser().parsestr((self.dist_info / name).read_text(encoding="utf-8", errors="replace"))
+
+    def set_headers(self, name: str, fields: Mapping[str, list[str]]) -> None:
+        """Replace fields of a metadata file where each first occurs, and leave the other lines as they are."""
+        head, _, body = (self.dist_info / name).read_bytes().replace(b"\r\n", b"\n").partition(b"\n\n")
+        pending = {key.lower().encode(): [f"{key}: {each}".encode() for each in fields[key]] for key in fields}
+        lines = []
+        for entry in re.split(rb"\n(?![ \t])", head.rstrip(b"\n")):
+            key = entry.partition(b":")[0].lower()
+            lines += pending.get(key, [entry])
+            if key in pending:
+                pending[key] = []
+        lines += [line for left in pending.values() for line in left]
+        (self.dist_info / name).write_bytes(b"\n".join(lines) + b"\n\n" + body)
+
+    def renamed(self, version: Version, number: int, tags: Sequence[Tag]) -> "Wheel":
+        """Give it another version, build tag and tags, wherever it states them. This object is then out of date."""
+        stem, build = f"{self.identifier}-{version}", [str(number)] if number else []
+        self.set_headers("METADATA", {"Version": [str(version)]})
+        self.set_headers("WHEEL", {"Build": build, "Tag": list(map(str, tags))})
+        for suffix in (".data", ".dist-info"):
+            if (old := self.dist_info.with_suffix(suffix)).exists():
+                old.rename(self.root / (stem + suffix))
+        pythons, abis = (".".join(sorted({getattr(tag, part) for tag in tags})) for part in ("interpreter", "abi"))
+        return Wheel("-".join([stem, *build, pythons, abis, f"{tags[0].platform}.whl"]), self.root)
 
     def record_rows(self) -> dict[str, tuple[str, str]]:
         """The hash and size that RECORD must give for each file."""

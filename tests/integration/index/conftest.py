@@ -3,25 +3,8 @@ import shutil
 import pytest
 
 from support.browser import chromium
-from support.projects import copy_project, environment_python
 from support.serving import serving
 from support.tool import torchmatrix
-
-
-@pytest.fixture(scope="session")
-def built_for_newer_torch(tmp_path_factory):
-    folder = copy_project(tmp_path_factory.mktemp("newer"))
-    (folder / "matrix.yaml").write_text(
-        'combinations: [{cuda: "13.0", torch: "2.11.0", python: "3.12", archs: [sm_90]}]\ntest: {requires: [pytest]}\n'
-    )
-    torchmatrix("build", cwd=folder)
-    return folder
-
-
-@pytest.fixture(scope="session")
-def pythons(built_for_newer_torch):
-    """The tool's own environments, by their torch. Nothing may be installed into them."""
-    return {"2.6.0": environment_python(), "2.11.0": environment_python(built_for_newer_torch)}
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 
 from support.tool import torchmatrix
-from torchmatrix.diagnose.secrets import without_secrets
+from torchmatrix.diagnose.secrets import variables_without_secrets, without_secrets
 
 SECRET = "s3cr3tS3cr3tS3cr3tS3cr3t"
 
@@ -31,3 +31,11 @@ def test_explain_prints_no_credential(flags):
     log = f"ERROR: Could not install from https://me:hunter2@host/a.whl with {SECRET}\n"
     ran = torchmatrix("explain", "-", *flags, stdin=log, env={"DEPLOY_TOKEN": SECRET})
     assert "https://host/a.whl" in ran.out and "hunter2" not in ran.out and SECRET not in ran.out
+
+
+def test_a_variable_is_hidden_by_its_name_and_a_credential_within_any_other_by_its_form():
+    named = dict.fromkeys(["HF_TOKEN", "AWS_SECRET_ACCESS_KEY", "DEPLOY_KEY", "db_pass", "MY_AUTH"], "two words")
+    plain = {"MAX_JOBS": "4", "CUDA_PATH": "/opt/cuda", "KEYPOINTS": "1", "CUTLASS_PASSES": "2"}
+    shown = variables_without_secrets(named | plain | {"INDEX": "https://me:hunter2@example.org/simple"})
+    assert "hunter2" not in shown.pop("INDEX")
+    assert shown == dict.fromkeys(named, "<secret>") | plain

@@ -38,10 +38,17 @@ def audit(
     if as_json:
         fields = {"sass": sass, "ptx": ptx, "glibc": found.glibc, "libraries": needed, "problems": problems}
         fit = {"fits": not misfits if python else None, "findings": list(map(asdict, findings))}
-        print_json({"ok": not problems, **fields, **fit})
+        keys = {"label", "torch", "torch_range", "cuda", "cxx11_abi"}
+        builds = [
+            build.model_dump(include=keys) | {"sass": names(code.sass), "ptx": names(code.ptx)}
+            for build, code in found.builds
+        ]
+        print_json({"ok": not problems, **fields, "builds": builds, **fit})
     else:
         facts = {"machine code": sass, "PTX": ptx, "glibc": [found.glibc or "unknown"], "libraries": needed}
         rows = [[name, " ".join(values) or "none"] for name, values in facts.items()]
+        for build, code in found.builds:
+            rows.append(["build", f"torch {build.torch_range or build.torch}, CUDA {build.cuda}: {code}"])
         rows += [["problem", problem] for problem in found.problems] or [["problems", "none"]] * (not misfits)
         print_table(rows + [["fits", f"{'no' if misfits else 'yes'}: {python}"]] * bool(python))
         print_findings(findings)

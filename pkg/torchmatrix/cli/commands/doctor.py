@@ -35,6 +35,9 @@ def doctor(
         extension = installed_extension(package, machine)
         findings = check_fit(extension, machine)
         facts["package"] = f"{package} {extension.metadata.get('Version', '')}".strip()
+        if extension.merged:
+            held = " ".join(build.label for build in extension.merged.builds)
+            facts["build"] = f"{extension.build.label if extension.build else 'none'} (of {held})"
         facts["GPU code"] = str(extension.code)
     else:
         found = find_host_tools(engine.value)

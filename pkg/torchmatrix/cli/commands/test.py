@@ -31,6 +31,9 @@ def test(
     results_file: Annotated[
         Path | None, typer.Option("--import", metavar="FILE", help="Add the results of a bundle to the evidence.")
     ] = None,
+    merged: Annotated[
+        Path | None, typer.Option("--merged", metavar="DIR", help="Test the wheels that `merge` put there instead.")
+    ] = None,
     locked: options.Locked = False,
     out: options.Out = options.DIST,
     jobs: options.Jobs = None,
@@ -55,17 +58,19 @@ def test(
         cause = "a bundle is for evidence, which only a run of all the tests gives"
         raise BadInput(cause, "Leave out the words after `--`.")
     if results_file:
-        if selected.is_narrowed or sanitize or all_archs or bundle:
-            fix = "Leave out selectors, --all, --shard, --sanitize, --all-archs and --bundle."
+        if selected.is_narrowed or sanitize or all_archs or bundle or merged:
+            fix = "Leave out selectors, --all, --shard, --sanitize, --all-archs, --merged and --bundle."
             raise BadInput("the file says what was tested, and how", fix, place="--import")
         with show_progress(verbose) as progress:
             results = import_results(results_file, out, progress, require_gpu=require_gpu)
         _report(results, as_json)
+    if merged and all_archs:
+        raise BadInput("a merged wheel has no variants", "Leave out --merged or --all-archs.", place="--all-archs")
     matrix, chosen = selected.open()
-    project = open_project(matrix, [out])
+    project = open_project(matrix, [out, *filter(None, [merged])])
     with show_progress(verbose) as progress:
         environments = Environments(engines.checked(), progress, locked=locked)
-        how = TestOptions(require_gpu, timeout * 60, sanitize, all_archs, jobs, arguments)
+        how = TestOptions(require_gpu, timeout * 60, sanitize, all_archs, jobs, arguments, merged)
         run = TestRun(project, Testbeds(environments, progress), progress, out, how)
         packed = write_bundle(run, chosen, bundle) if bundle else {}
         results = [] if bundle else run.test(chosen)

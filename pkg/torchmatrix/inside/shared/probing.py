@@ -127,3 +127,16 @@ class LinkageRequest(Request[LinkageResult]):
     wheel: str | None = None
     """A file of the workspace that holds the binaries. With it, they are also loaded."""
     cuda_home: str | None = None
+
+
+@dataclass(frozen=True)
+class StableAbiResult(Message):
+    added: dict[str, str]
+    """For each symbol that torch's stable headers declare, the release that added it, or "" if they name none."""
+
+
+@dataclass(frozen=True)
+class StableAbiRequest(Request[StableAbiResult]):
+    module = "probe.stable_abi"
+
+    symbols: list[str]

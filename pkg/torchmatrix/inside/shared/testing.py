@@ -47,7 +47,7 @@ class TrialRequest(Request[TrialResult]):
 class BundledTrial(Message):
     variant: str | None
     files: list[str]
-    wheels: list[dict[str, str]]
+    wheels: list[dict[str, object]]
     """The package and hashes of each, which go into the results unchanged."""
 
 

@@ -23,6 +23,8 @@ from .tally import tally
 
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest)")
 _TEST_FOLDER = re.compile(r"(^|[-_]|unit)test(s|ing)?($|[-_])", re.IGNORECASE)
+_IN_BUILD = re.compile(r"^_\w+_builds/[^/]+/")
+"""What a merged wheel puts before the paths of each build."""
 _SUMMARY_LINE = re.compile(rb"Ran [0-9]|OK|FAILED|NO TESTS RAN|========= (ERROR SUMMARY|Error)|\n")
 
 
@@ -64,7 +66,7 @@ def _unpack_tests(archive: Path, tests: Path, wheels: list[Path]) -> Path:
     tests.mkdir()
     subprocess.run(["tar", "-xmf", str(archive), "--no-same-owner"], cwd=tests, check=True)
     shipped = {
-        re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name)
+        _IN_BUILD.sub("", re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name))
         for wheel in wheels
         for name in _names(wheel)
         if name.endswith((".py", ".so")) and not _TEST_FILE.search(name)
@@ -139,7 +141,7 @@ def _run(argv: list[str], tests: Path, variables: dict[str, str]) -> tuple[int, 
 
 def _own_launches(wheel: Path, venv: Path, launches: dict[str, set[str]]) -> dict[str, list[str]]:
     paths = {name: os.path.realpath(installed_path(venv, name)) for name in _names(wheel)} if launches else {}
-    return {name: sorted(launches[path]) for name, path in paths.items() if path in launches}
+    return {_IN_BUILD.sub("", name): sorted(launches[path]) for name, path in paths.items() if path in launches}
 
 
 def _links_driver(wheel: Path) -> bool:

@@ -9,6 +9,7 @@ from torchmatrix.files.atomic import remove_tree, write_whole
 from torchmatrix.files.versioned import write_record
 from torchmatrix.host.failures import as_failure
 from torchmatrix.matrix.combination import Combination
+from torchmatrix.pipeline.building.record import commit_of
 from torchmatrix.pipeline.building.spec import WheelSpec
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.project import Project
@@ -44,10 +45,17 @@ def store(made: Built, log: Path, project: Project, out: Path) -> Built:
 
 
 def adopt(built: Built, spec: WheelSpec, project: Project, out: Path) -> Built:
-    """A wheel that was built for another Python is copied into this combination's folder."""
-    if built.record.id == spec.combination.id:
-        return built
-    record = built.record.model_copy(update={"id": spec.combination.id, "python": spec.combination.python})
+    """Copy another combination's wheel into this one's folder, or note that a later commit has the same files."""
+    combination = spec.combination
+    record = built.record.model_copy(
+        update={"id": combination.id, "python": combination.python, "commit": commit_of(spec.source)}
+    )
+    if record.id == built.record.id:
+        # A dist/ that cannot be written to is still up to date.
+        if record != built.record:
+            with suppress(OSError):
+                write_record(built.folder / "build.json", record)
+        return replace(built, record=record)
     return store(replace(built, record=record), built.folder / "build.log", project, out)
 
 

@@ -1,5 +1,6 @@
 """What is written down about a build: the wheel's own label and provenance, and build.json."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -7,13 +8,17 @@ from packaging.utils import parse_wheel_filename
 
 from torchmatrix import __version__
 from torchmatrix.compat.arch import names
+from torchmatrix.compat.torch_versions import TorchVersions
+from torchmatrix.diagnose.secrets import variables_without_secrets
 from torchmatrix.files.atomic import file_sha256
 from torchmatrix.inside.shared.building import CompileResult
+from torchmatrix.matrix.placeholders import fill_placeholders
 from torchmatrix.matrix.project import LocalProject
 from torchmatrix.pipeline.building.audit import Passed
 from torchmatrix.pipeline.building.spec import WheelSpec
 from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.records.build import Adjustment, BaseRecord, BinaryRecord, BuildRecord, FileTime, SourceRecord
+from torchmatrix.sources.source import Source
 from torchmatrix.wheels.label import Label
 
 
@@ -23,6 +28,7 @@ def build_record(
     prepared: Prepared,
     compiled: CompileResult,
     passed: Passed,
+    serves: TorchVersions,
     *,
     plain: bool,
     seconds: dict[str, float],
@@ -37,6 +43,7 @@ def build_record(
         sha256=file_sha256(wheel),
         cuda=combination.cuda,
         torch=combination.torch,
+        torch_range=str(serves.specifier) if serves.is_range else None,
         python=combination.python,
         cxx11_abi=passed.cxx11_abi,
         glibc=str(audit.glibc),
@@ -44,6 +51,8 @@ def build_record(
         ptx=names(audit.code.ptx),
         binaries=[BinaryRecord(path=b.path, sass=names(b.code.sass), ptx=names(b.code.ptx)) for b in audit.binaries],
         source=_source_record(spec),
+        commit=commit_of(spec.source),
+        env=variables_without_secrets(_named_variables(spec)),
         compiled_sha256=_compiled_sha256(spec, compiled),
         scm_version=spec.package.scm.version if spec.package.scm else None,
         torchmatrix=__version__,
@@ -65,14 +74,15 @@ def build_record(
     )
 
 
-def label_for(spec: WheelSpec, prepared: Prepared, compiled: CompileResult) -> Label:
-    combination = spec.combination
+def label_for(spec: WheelSpec, prepared: Prepared, compiled: CompileResult, serves: TorchVersions) -> Label:
+    combination, source = spec.combination, _source_record(spec)
     # Provenance goes into the wheel, so it must not vary between runs, or with files that the build did not use.
     provenance = {
         "version": 1,
         "cuda": combination.cuda,
         "torch": combination.torch,
-        "source": _source_record(spec).model_dump() | {"sha256": _compiled_sha256(spec, compiled)},
+        **({"torch_range": str(serves.specifier)} if serves.is_range else {}),
+        "source": source.model_dump() | {"sha256": _compiled_sha256(spec, compiled)},
         "toolchain": {"gcc": compiled.gcc, "nvcc": compiled.nvcc, "packages": prepared.pins["compilers"]},
         "adjustments": [item.model_dump() for item in adjustments_of(compiled) if item.kind != "memory"],
     }
@@ -80,11 +90,17 @@ def label_for(spec: WheelSpec, prepared: Prepared, compiled: CompileResult) -> L
         combination.label,
         combination.cuda,
         combination.torch,
-        spec.serves,
+        serves,
         combination.python,
         spec.settings.number,
         provenance,
+        source.install_command if spec.settings.mend.torch_check else None,
     )
+
+
+def commit_of(source: Source) -> str | None:
+    match = re.search(r"[0-9a-f]{40}$", source.described or "")
+    return match[0] if match else None
 
 
 def adjustments_of(compiled: CompileResult) -> list[Adjustment]:
@@ -94,6 +110,10 @@ def adjustments_of(compiled: CompileResult) -> list[Adjustment]:
     return [
         Adjustment(kind=kind, note=note, files=sorted(filter(None, files[kind, note]))) for kind, note in sorted(files)
     ]
+
+
+def _named_variables(spec: WheelSpec) -> dict[str, str]:
+    return {name: fill_placeholders(value, spec.combination) for name, value in spec.settings.env.items()}
 
 
 def _compiled_sha256(spec: WheelSpec, compiled: CompileResult) -> str:

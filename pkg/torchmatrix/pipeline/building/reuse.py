@@ -1,22 +1,30 @@
 """Decide whether a wheel in dist/ is up to date, so that it need not be built again."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from torchmatrix import __version__
 from torchmatrix.compat import old_code
-from torchmatrix.compat.versions import cuda_tag
+from torchmatrix.compat.torch_versions import TorchVersions
+from torchmatrix.compat.versions import cuda_tag, order
 from torchmatrix.engines.steps import inside_tree
 from torchmatrix.errors import BadInput
 from torchmatrix.files.atomic import fingerprint
+from torchmatrix.matrix.combination import Combination
 from torchmatrix.packages.recipe import Recipe
+from torchmatrix.pipeline.building.schedule import oldest_first
 from torchmatrix.pipeline.building.spec import WheelSpec
+from torchmatrix.pipeline.building.torch_range import may_be_stable
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.project import Project
 from torchmatrix.records.build import BuildRecord, Built, finished_builds
+from torchmatrix.wheels.stable_abi import FIRST_STABLE
 from torchmatrix.wheels.tags import admits
 
 
@@ -35,28 +43,59 @@ def with_inputs(wanted: WheelSpec, recipe: Recipe) -> WheelSpec:
 
 
 def find_reusable(wanted: WheelSpec, project: Project, out: Path, environments: Environments) -> Built | None:
-    """This combination's own wheel, or that of another Python if it serves this one too."""
+    """This combination's own wheel; else that of another Python, or of an earlier torch, if it serves this one too."""
     combination = wanted.combination
-    candidates = [
-        built
-        for built in finished_builds(out, f"{cuda_tag(combination.cuda)}-torch{combination.torch}-py*")
-        if built.record.inputs_but_python == wanted.inputs_but_python
-        and _as_asked(built.record, wanted, environments)
-        and _is_current(built.record, wanted, project)
-    ]
-    own = (built for built in candidates if built.record.id == combination.id)
-    others = (built for built in candidates if admits(parse_wheel_filename(built.record.wheel)[3], combination.python))
-    return next(own, None) or next(others, None)
+    builders = {each.id: each for each in project.matrix.combinations}
+
+    def is_reusable(built: Built) -> bool:
+        record, builder = built.record, builders.get(built.record.built_as)
+        if builder is None or record.source.subdirectory != wanted.package.subdirectory:
+            return False
+        if built.is_built_for(combination):
+            serves = record.inputs_but_python == wanted.inputs_but_python
+        else:
+            serves = _serves_later(record, builder, combination)
+        is_admitted = record.id == combination.id or admits(parse_wheel_filename(record.wheel)[3], combination.python)
+        theirs = replace(wanted, combination=builder)
+        return (
+            serves and is_admitted and _as_asked(record, theirs, environments) and _is_current(record, theirs, project)
+        )
+
+    pair = finished_builds(out, f"{cuda_tag(combination.cuda)}-torch{combination.torch}-py*")
+    own_first = sorted(pair, key=lambda built: built.record.id != combination.id)
+    older = _earlier(builders.values(), combination) if len(builders) > 1 and may_be_stable(wanted.source.tree) else []
+    earlier = (built for each in older for built in _with_range(out, each))
+    return next(filter(is_reusable, chain(own_first, earlier)), None)
 
 
-def _is_current(record: BuildRecord, wanted: WheelSpec, project: Project) -> bool:
-    """Whether the combination that compiled it still has the same pins."""
-    for combination in project.matrix.combinations:
-        if combination.id == record.built_as:
-            # A stale lock of a combination that was not asked for only keeps its wheel from being reused.
-            with suppress(BadInput):
-                spec = with_inputs(replace(wanted, combination=combination), project.recipe(combination))
-                return spec.inputs == record.inputs
+def _earlier(combinations: Iterable[Combination], later: Combination) -> list[Combination]:
+    """Those whose wheel could serve `later` if it used the stable ABI, in the order in which they are built."""
+    return sorted((each for each in combinations if _precedes(each, later)), key=oldest_first)
+
+
+def _precedes(builder: Combination, later: Combination) -> bool:
+    """CUDA's libraries keep their names, and only grow, within one major version."""
+    ours, theirs = order(builder.cuda), order(later.cuda)
+    is_older = order(FIRST_STABLE) <= order(builder.torch) <= order(later.torch) and builder.label != later.label
+    return is_older and ours[0] == theirs[0] and ours <= theirs
+
+
+def _with_range(out: Path, combination: Combination) -> list[Built]:
+    return finished_builds(out, combination.id, lambda record: record.torch_range is not None)
+
+
+def _serves_later(record: BuildRecord, builder: Combination, later: Combination) -> bool:
+    """Whether a stable-ABI wheel allows that torch, and was planned with all the GPU code that `later` asks for."""
+    is_allowed = record.torch_range is not None and later.torch in TorchVersions(SpecifierSet(record.torch_range))
+    has_ptx = all(any(own.ptx_runs_on(arch) for own in builder.code.ptx) for arch in later.code.ptx)
+    return is_allowed and _precedes(builder, later) and has_ptx and set(later.code.sass) <= set(builder.code.sass)
+
+
+def _is_current(record: BuildRecord, spec: WheelSpec, project: Project) -> bool:
+    """Whether the combination that compiled it still has the same sources, settings and pins."""
+    # A stale lock of a combination that was not asked for only keeps its wheel from being reused.
+    with suppress(BadInput):
+        return with_inputs(spec, project.recipe(spec.combination)).inputs == record.inputs
     return False
 
 

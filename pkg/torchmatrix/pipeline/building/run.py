@@ -13,8 +13,9 @@ from torchmatrix.pipeline.building import dist
 from torchmatrix.pipeline.building.development import Development
 from torchmatrix.pipeline.building.forecast import tell_forecast
 from torchmatrix.pipeline.building.reuse import find_reusable, with_inputs
-from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget
+from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget, stable_lanes_of
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec, wheel_specs
+from torchmatrix.pipeline.building.torch_range import may_be_stable
 from torchmatrix.pipeline.building.wheel import make_wheel
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.progress import Reporter, open_task
@@ -41,6 +42,8 @@ class BuildRun:
         """A combination that fails does not stop the others."""
         specs = {combination.id: self._specs(combination) for combination in combinations}
         lanes = lanes_of(combinations)
+        if lanes[1:] and may_be_stable(self.project.source.tree):
+            lanes = stable_lanes_of(combinations)
         stale = [each for each in combinations if not all(map(self._reusable, specs[each.id]))]
         due = sum(any(each in stale for each in lane) for lane in lanes)
         if not self.is_forecast:

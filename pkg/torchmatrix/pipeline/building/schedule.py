@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from torchmatrix.compat.versions import order
 from torchmatrix.host import process
 from torchmatrix.matrix.combination import Combination
 
@@ -19,6 +20,18 @@ def lanes_of(combinations: Sequence[Combination]) -> list[list[Combination]]:
     for combination in combinations:
         lanes.setdefault(combination.label, []).append(combination)
     return list(lanes.values())
+
+
+def stable_lanes_of(combinations: Sequence[Combination]) -> list[list[Combination]]:
+    """For a project whose wheel may serve later torch versions: those of one major CUDA run in turn, oldest first."""
+    lanes: dict[int, list[Combination]] = {}
+    for combination in sorted(combinations, key=oldest_first):
+        lanes.setdefault(order(combination.cuda)[0], []).append(combination)
+    return list(lanes.values())
+
+
+def oldest_first(combination: Combination) -> tuple[tuple[int, ...], ...]:
+    return order(combination.torch), order(combination.cuda), order(combination.python)
 
 
 def split_budget(jobs: int, lanes: int) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from torchmatrix.cluster.scheduler import Cluster
-from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
 from torchmatrix.pipeline.building.development import Development
@@ -22,10 +21,6 @@ class WheelSpec:
     settings: BuildSettings
     inputs: str = ""
     inputs_but_python: str = ""
-
-    @property
-    def serves(self) -> TorchVersions:
-        return TorchVersions.exactly(self.combination.torch)
 
 
 def wheel_specs(project: Project, combination: Combination) -> list[WheelSpec]:

@@ -8,10 +8,12 @@ from torchmatrix.pipeline.building.audit import audit_new_wheel
 from torchmatrix.pipeline.building.compile import compile_wheel
 from torchmatrix.pipeline.building.record import build_record, label_for
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec
+from torchmatrix.pipeline.building.torch_range import served_versions
 from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.records.build import Built
 from torchmatrix.wheels.label import label_wheel
+from torchmatrix.wheels.wheel import unpacked
 
 
 def make_wheel(spec: WheelSpec, prepared: Prepared, options: CompileOptions, task: Task, folder: Path) -> Built:
@@ -19,9 +21,10 @@ def make_wheel(spec: WheelSpec, prepared: Prepared, options: CompileOptions, tas
     with open_steps(prepared.environment, Access(network=spec.settings.network)) as steps:
         with task.stage("compile"):
             raw, compiled = compile_wheel(spec, steps, options, task, prepared.pins)
-        with task.stage("label"):
-            wheel = label_wheel(raw, label_for(spec, prepared, compiled), folder, task.warn)
+        with task.stage("label"), unpacked(raw) as contents:
+            serves = served_versions(contents, spec.combination.torch, steps, task)
+            wheel = label_wheel(contents, label_for(spec, prepared, compiled, serves), folder, task.warn)
         with task.stage("audit"):
             passed = audit_new_wheel(wheel, spec.combination, compiled, steps, task)
-    record = build_record(wheel, spec, prepared, compiled, passed, plain=options.plain, seconds=task.seconds)
+    record = build_record(wheel, spec, prepared, compiled, passed, serves, plain=options.plain, seconds=task.seconds)
     return Built(folder, record)

@@ -138,7 +138,10 @@ class SourceBuild:
         options = [] if given.setup_args else needs.setup_args()
         if found := [*(f"{name}={value}" for name, value in variables.items()), *options]:
             self.reporter.note(f"{package.name}: building with {' '.join(found)}, which the project seems to need")
-        return given.model_copy(update={"env": variables | given.env, "setup_args": (*given.setup_args, *options)})
+        # The check would have to be written into the clone's own __init__.py.
+        mend = given.mend.model_copy(update={"torch_check": False}) if self.request.editable else given.mend
+        setup_args = (*given.setup_args, *options)
+        return given.model_copy(update={"env": variables | given.env, "setup_args": setup_args, "mend": mend})
 
 
 def _with_installed_libraries(request: SourceRequest, needs: Needs) -> SourceRequest:

@@ -23,7 +23,7 @@ from torchmatrix.pipeline.results import TestResult
 from torchmatrix.pipeline.testing.evidence import FAILED_LOG, record_outcome
 from torchmatrix.pipeline.testing.run import TestRun
 from torchmatrix.pipeline.testing.trial import Trial, files_for_tests
-from torchmatrix.pipeline.testing.variants import Variants, variant_archs
+from torchmatrix.pipeline.testing.variants import Variants
 from torchmatrix.records.build import Built, finished_builds
 from torchmatrix.records.outcome import Outcome
 from torchmatrix.wheels.wheel import unpacked
@@ -82,7 +82,7 @@ def import_results(file: Path, out: Path, reporter: Reporter, *, require_gpu: bo
 
 
 def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch: Path) -> list[Trial]:
-    trials = [Trial.as_published(wheels)]
+    trials = [Trial.as_published(wheels, run.options)]
     with open_task(f"{combination.id} bundle", run.reporter) as task:
         try:
             if run.options.all_archs or not (scratch / WATCHER).exists():
@@ -92,7 +92,7 @@ def _trials(run: TestRun, combination: Combination, wheels: list[Built], scratch
                 _compile_watcher(prepared, task, scratch / WATCHER)
             if run.options.all_archs:
                 variants = Variants(run.project, combination, wheels)
-                trials += variants.trials(variant_archs(wheels), prepared, compiling, task)
+                trials += variants.trials(variants.archs, prepared, compiling, task)
         except TorchmatrixError as error:
             error.place = error.place or str(task.keep_log(wheels[0].folder / FAILED_LOG))
             raise
@@ -145,7 +145,7 @@ def _tested_wheels(outcome: Outcome, out: Path, file: Path) -> list[Built]:
         if built is None:
             cause = f"{out / outcome.id / subject.package} has no finished wheel for these results"
             raise BadInput(cause, "Name the folder that the bundle was made from with --out.", place=str(file))
-        ran = subject.wheel_sha256 if outcome.variant else subject.tested_sha256
+        ran = subject.wheel_sha256 if outcome.variant or subject.is_merged else subject.tested_sha256
         if {ran, subject.wheel_sha256} != {built.record.sha256}:
             cause = f"the results are for other bytes ({ran[:12]}) than {built.wheel} ({built.record.sha256[:12]})"
             raise BadInput(cause, "Make a new bundle with `torchmatrix test --bundle`, and run that.", place=str(file))

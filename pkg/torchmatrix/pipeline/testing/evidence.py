@@ -24,9 +24,10 @@ _NO_LAUNCH_FIX = "Look in the log for skipped tests, and check that one calls th
 def record_outcome(
     outcome: Outcome, wheels: Sequence[Built], reporter: Reporter, *, is_partial: bool = False
 ) -> list[TestResult]:
-    """A partial run leaves logs under names of its own, and no evidence."""
+    """A partial run, or one of a merged wheel, leaves logs under names of its own, and no evidence."""
     failure = _failure(outcome) if outcome.status == "failed" else None
-    parts = (outcome.variant, outcome.sanitized and "sanitized", is_partial and "partial")
+    is_merged = outcome.wheels[0].is_merged
+    parts = (outcome.variant, is_merged and "merged", outcome.sanitized and "sanitized", is_partial and "partial")
     suffix = "".join(f".{part}" for part in parts if part)
     results = []
     for index, built in enumerate(wheels):
@@ -35,7 +36,7 @@ def record_outcome(
         if outcome.variant and outcome.wheels[index].tested_sha256 == record.sha256:
             continue
         run, log, error = run_of(outcome, index, record), built.folder / f"test{suffix}.log", failure
-        if not is_partial:
+        if not (is_partial or is_merged):
             add_run(built.folder, run)
         write_whole(log, outcome.log.encode(errors="replace"))
         if outcome.junit:

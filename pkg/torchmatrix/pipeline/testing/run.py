@@ -46,6 +46,7 @@ class TestRun:
     def _one(self, combination: Combination, tests: Tree) -> list[TestResult]:
         try:
             wheels = self.wheels(combination)
+            trial = Trial.as_published(wheels, self.options)
         except BadInput as error:
             return [TestResult(combination.id, each.name, "failed", error=error) for each in self.project.packages]
         for built in wheels:
@@ -54,7 +55,7 @@ class TestRun:
         results: list[TestResult] = []
         with open_task(f"{combination.id} tests", self.reporter) as task:
             try:
-                for outcome in self._outcomes(combination, wheels, tests, task):
+                for outcome in self._outcomes(combination, trial, tests, task):
                     results += record_outcome(outcome, wheels, self.reporter, is_partial=bool(self.options.arguments))
             except (TorchmatrixError, OSError) as caught:
                 failure = as_failure(caught)
@@ -62,14 +63,15 @@ class TestRun:
         self.reporter.done(task.name, "failed" if any(result.error for result in results) else results[0].status)
         return results
 
-    def _outcomes(self, combination: Combination, wheels: list[Built], tests: Tree, task: Task) -> Iterator[Outcome]:
+    def _outcomes(self, combination: Combination, published: Trial, tests: Tree, task: Task) -> Iterator[Outcome]:
+        wheels = published.wheels
         recipe, command = self.project.recipe(combination), self.project.matrix.settings.test.command
         if self.options.arguments:
             command = f"{command.rstrip()} {shlex.join(self.options.arguments)}"
         prepared, compiling = self.testbeds.like_build(recipe, wheels[0], self.options, task)
         with self.testbeds.open(recipe, prepared, self.options, task) as testbed:
             testbed.steps.send(tests, "tests")
-            yield (first := testbed.run(Trial.as_published(wheels), command))
+            yield (first := testbed.run(published, command))
             if self.options.all_archs and first.status != "absent":
                 variants = Variants(self.project, combination, wheels)
                 for trial in variants.trials(variants.archs_to_run(testbed.machine, task), prepared, compiling, task):

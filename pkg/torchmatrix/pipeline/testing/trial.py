@@ -8,6 +8,7 @@ from torchmatrix.errors import BadInput
 from torchmatrix.files.atomic import file_sha256
 from torchmatrix.files.tree import Tree
 from torchmatrix.pipeline.project import Project
+from torchmatrix.pipeline.testing.merged import merged_wheel
 from torchmatrix.records.build import Built
 from torchmatrix.records.outcome import Subject
 
@@ -21,24 +22,34 @@ class TestOptions:
     jobs: int | None = None
     arguments: Sequence[str] = ()
     """More words for the test command. They may leave tests out, so the run is no evidence."""
+    merged: Path | None = None
+    """The folder of the merged wheels, to test those instead."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of the tests: on the wheels as they are published, or on their variants for one arch."""
+    """One run of the tests: on the wheels as they are published, merged, or as their variants for one arch."""
 
     variant: str | None
     files: Sequence[Path]
     wheels: Sequence[Built] = field(repr=False)
+    is_merged: bool = False
 
     @classmethod
-    def as_published(cls, wheels: Sequence[Built]) -> "Trial":
+    def as_published(cls, wheels: Sequence[Built], options: TestOptions) -> "Trial":
+        if options.merged:
+            return cls(None, [merged_wheel(options.merged, built) for built in wheels], wheels, is_merged=True)
         return cls(None, [built.wheel for built in wheels], wheels)
 
     @property
     def subjects(self) -> list[Subject]:
         return [
-            Subject(package=built.record.package, wheel_sha256=built.record.sha256, tested_sha256=file_sha256(file))
+            Subject(
+                package=built.record.package,
+                wheel_sha256=built.record.sha256,
+                tested_sha256=file_sha256(file),
+                is_merged=self.is_merged,
+            )
             for built, file in zip(self.wheels, self.files, strict=True)
         ]
 

@@ -49,6 +49,15 @@ class Variants:
     combination: Combination
     wheels: Sequence[Built]
 
+    @property
+    def archs(self) -> list[Arch]:
+        return variant_archs(self._own)
+
+    @property
+    def _own(self) -> list[Built]:
+        """A stable-ABI wheel gets its variants only in the combination that compiled it."""
+        return [built for built in self.wheels if built.is_built_for(self.combination)]
+
     def check_same_sources(self) -> None:
         """Raise if a compiled file has changed since the wheels were built. This is checked before any work starts."""
         for built in self.wheels:
@@ -59,7 +68,7 @@ class Variants:
         """Raise if today's inputs give other wheels. Where an input has changed, the wheel is rebuilt to find out."""
         recipe = self.project.recipe(self.combination)
         for spec, built in zip(wheel_specs(self.project, self.combination), self.wheels, strict=True):
-            if with_inputs(spec, recipe).inputs_but_python != built.record.inputs_but_python:
+            if built in self._own and with_inputs(spec, recipe).inputs_but_python != built.record.inputs_but_python:
                 with scratch_folder() as scratch:
                     again = make_wheel(spec, prepared, replace(options, plain=built.record.plain), task, scratch)
                 if again.record.sha256 != built.record.sha256:
@@ -85,10 +94,10 @@ class Variants:
     def archs_to_run(self, machine: GpuFacts, task: Task) -> list[Arch]:
         """The archs whose PTX this GPU can run, except the one that it runs from the published wheels."""
         gpu, archs = Arch.parse(machine.gpus[0].arch), []
-        for arch in variant_archs(self.wheels):
+        for arch in self.archs:
             if reason := why_not_ptx(str(arch), self.combination.cuda, machine):
                 task.warn(f"{arch} stays untested: {reason}")
-            elif any(serving_code(built.record.code, gpu) != (arch, "native") for built in self.wheels):
+            elif any(serving_code(built.record.code, gpu) != (arch, "native") for built in self._own):
                 archs.append(arch)
         return archs
 
@@ -108,8 +117,9 @@ class Variants:
 
             return next(cached_folder("variants", f"{built.record.sha256[:20]}-{arch}", fill).glob("*.whl"))
 
+        having = [built for built in self._own if arch in built.record.code.sass]
         pairs = zip(wheel_specs(self.project, narrow), self.wheels, strict=True)
-        return [variant(spec, built) if arch in built.record.code.sass else built.wheel for spec, built in pairs]
+        return [variant(spec, built) if built in having else built.wheel for spec, built in pairs]
 
 
 def _checked(wheel: Path, arch: Arch) -> Path:

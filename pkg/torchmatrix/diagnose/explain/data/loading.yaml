@@ -111,6 +111,9 @@ causes:
       - form: missing_symbol
         name: '_Z(T[IVSH])?N[KRO]*(2at|3c10|4c10d|5torch|6caffe2)\w+ | _ZN8pybind116detail11type_casterIN(2at|3c10)\w+ | aoti_torch_\w+ | _Z\d+THP\w+'
       - match:
+          - 'Error: (?P<binary>[\w.-]+) \S+ was built for torch \S+ with CUDA \S+ and does not load under torch'
+          - 'Error: (?P<binary>[\w.-]+) \S+ has no build for torch [0-9]'
+      - match:
           - 'operator torchvision::nms does not exist'
           - 'Couldn.t load custom C\+\+ ops\. This can happen if your PyTorch and torchvision'
         weight: symptom
