@@ -227,6 +227,16 @@ def test_on_gitlab_the_index_is_deployed_despite_a_refused_wheel_unless_it_is_to
     assert offered(runner) == []
 
 
+@pytest.mark.parametrize(("service", "artifact"), [("github", "tested-1"), ("gitlab", "test 1/1")])
+def test_pypi_gets_the_merged_wheel_and_no_labelled_one(project, built_once, tmp_path, service, artifact):
+    pipeline = yaml.safe_load(torchmatrix("ci", service, "--install", ".", "--pypi", cwd=project).out)
+    runner = Runner(committed(project), tmp_path / "runner", {"GITHUB_TOKEN": "token"}, {})
+    runner.artifacts[artifact] = built_once / "dist"
+    getattr(runner, service)(pipeline, ["pypi"])
+    merged = "dist/pypi/saxpy-1.0-cp311-cp311-manylinux_2_17_x86_64.whl"
+    assert runner.calls == [f"uv publish --trusted-publishing always {merged}"]
+
+
 @pytest.mark.parametrize("service", ["github", "gitlab"])
 def test_the_scheduled_job_proposes_new_rows_once(project, tmp_path, service):
     with upstream(

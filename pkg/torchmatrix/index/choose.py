@@ -47,6 +47,6 @@ def _reasons(wheel: Published, machine: Interpreter) -> list[str]:
     """Why the wheel does not fit. Warnings count too, since an index has a wheel for each CUDA that it serves."""
     processors = frozenset(re.sub(r"^[a-z]+[0-9]*(_[0-9]+)*_", "", tag.platform) for tag in wheel.tags)
     torch = (wheel.serves, wheel.cuda, wheel.cxx11_abi)
-    needs = WheelNeeds(wheel.tags, wheel.requires_python, processors, wheel.glibc, *torch, wheel.code)
-    waived = "cuda-torch-mismatch" if wheel.serves_cuda(machine.cuda_release or "") else None
-    return [finding.evidence for finding in misfits(needs, machine) if finding.cause != waived]
+    is_stable = wheel.torch_range is not None
+    needs = WheelNeeds(wheel.tags, wheel.requires_python, processors, wheel.glibc, *torch, wheel.code, is_stable)
+    return [finding.evidence for finding in misfits(needs, machine)]

@@ -61,7 +61,7 @@ class Picker:
 
 def _likeness(wheel: Published) -> object:
     """All that a wheel's offers depend on."""
-    torch = (wheel.cuda, wheel.torch, wheel.torch_range, wheel.cxx11_abi)
+    torch = (wheel.cuda, wheel.torch, wheel.torch_range)
     tested = frozenset(tested_under(wheel)) if wheel.torch_range else None
     code = (tuple(wheel.sass), tuple(wheel.ptx), tuple(wheel.evidence.items()))
     needs = (wheel.tags, tuple(wheel.pythons), wheel.requires_python, wheel.glibc, wheel.driver, wheel.driver_for_ptx)

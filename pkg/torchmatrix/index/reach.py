@@ -39,7 +39,7 @@ class Reach:
         own = Pair(wheel.cuda, wheel.torch)
         if not wheel.torch_range:
             return [own]
-        if (key := (own, wheel.torch_range, wheel.cxx11_abi)) not in self._served:
+        if (key := (own, wheel.torch_range)) not in self._served:
             self._served[key] = [own, *(pair for pair in self._existing if pair != own and _serves(wheel, pair))]
         return self._served[key]
 
@@ -56,9 +56,9 @@ def pythons(wheel: Published, torch: str) -> list[str]:
 
 
 def _serves(wheel: Published, pair: Pair) -> bool:
-    build = facts.builds().get((pair.torch, pair.cuda))
-    has_same_abi = build is None or build.cxx11_abi in (None, wheel.cxx11_abi)
-    return pair.torch in wheel.serves and wheel.serves_cuda(pair.cuda) and has_same_abi
+    """CUDA's libraries only grow within one major version."""
+    own, other = order(wheel.cuda), order(pair.cuda)
+    return pair.torch in wheel.serves and own[0] == other[0] and own <= other
 
 
 @cache

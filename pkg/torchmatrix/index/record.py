@@ -14,7 +14,7 @@ from packaging.version import Version
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from torchmatrix.compat.torch_versions import TorchVersions
-from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.compat.versions import cuda_tag
 from torchmatrix.files.atomic import fingerprint
 from torchmatrix.files.versioned import Record
 from torchmatrix.matrix.lockfile import Sha256
@@ -118,11 +118,6 @@ class Published(Code):
     @property
     def serves(self) -> TorchVersions:
         return TorchVersions(SpecifierSet(self.torch_range)) if self.torch_range else TorchVersions.exactly(self.torch)
-
-    def serves_cuda(self, cuda: str) -> bool:
-        """A wheel that outlives its torch must also outlive its CUDA, whose libraries only grow within a major."""
-        own, other = order(self.cuda), order(cuda)
-        return own == other or (bool(self.torch_range) and own[:1] == other[:1] and own < other)
 
     @property
     def rank(self) -> tuple[Version, int, str]:

@@ -52,8 +52,7 @@ def fetch_fitting(
     if errors := [finding.evidence for finding in findings if finding.severity == "error"]:
         raise NoneFits(choice.wheel.package, [Rejection(choice.wheel, errors), *choice.rejected], interpreter)
     for finding in findings:
-        if finding.cause != "cuda-torch-mismatch" or not choice.wheel.torch_range:
-            reporter.warn(finding.evidence)
+        reporter.warn(finding.evidence)
     return file
 
 
