@@ -27,8 +27,8 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--long"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
-    for item in items:
-        # So that a test that hangs is named.
+    # So that a test that hangs is named. The operators' tests also run where there is only pytest.
+    for item in items if config.pluginmanager.hasplugin("timeout") else []:
         item.add_marker(pytest.mark.timeout(3600 if item.get_closest_marker("long") else 900))
     if not config.getoption("--containers"):
         for item in items:
