@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.projects import append, build_record, copy_project, environment_python
+from support.projects import append, build_record, copy_project, environment_python, wheel_of
 from support.repositories import write_files
 from support.tool import torchmatrix
 from support.user_pythons import new_venv
@@ -107,3 +107,10 @@ def test_a_project_that_needs_every_rule_builds_on_cuda_13_and_gives_the_right_r
     by_code = {"warp-lockstep", "vendored-cub", "device-link", "same-stem", "cxx11-abi", "cuda_path"}
     used = kinds(project, "antique", "cu130-torch2.11.0-py312")
     assert for_cpp | by_code <= used
+
+
+def test_old_code_in_another_package_of_the_project_is_neither_told_nor_recorded(built):
+    before = wheel_of(built).read_bytes()
+    write_files(built, {"other/setup.py": "", "other/old.cpp": "void f(at::Type& type);\n"})
+    assert "aten-type" not in torchmatrix("build", cwd=built).err
+    assert wheel_of(built).read_bytes() == before

@@ -1,6 +1,7 @@
 """The C++ and CUDA of a project's packages, as text."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +11,8 @@ from torchmatrix.sources.siblings import is_vendored
 
 CPP_ENDINGS = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".inl")
 _ASIDE = {"example", "examples", "test", "tests", "doc", "docs", "benchmark", "benchmarks", "samples"}
+# Any quoted name counts, since a macro may pass it to #include.
+_NAMED = re.compile(r"""["<](?:\.\.?/)*([^"<>\s]+\.\w+)[">]""")
 
 
 def own_cpp(tree: Tree, folders: Iterable[str]) -> dict[str, str]:
@@ -23,6 +26,24 @@ def own_cpp(tree: Tree, folders: Iterable[str]) -> dict[str, str]:
         and not is_aside(inner)
         and (tree.root / file).is_file()
     }
+
+
+def with_included(tree: Tree, files: Iterable[str]) -> set[str]:
+    """These files and all that they may include, from whichever folders are on the include path."""
+    by_name: dict[str, list[str]] = {}
+    for file in tree.files:
+        by_name.setdefault(posixpath.basename(file), []).append(file)
+    found, pending = set(), list(files)
+    while pending:
+        if (file := pending.pop()) not in found and (tree.root / file).is_file():
+            found.add(file)
+            for name in _NAMED.findall(without_comments(read_cpp(tree, file))):
+                fitting = [
+                    each for each in by_name.get(posixpath.basename(name), ()) if f"/{each}".endswith(f"/{name}")
+                ]
+                beside = posixpath.join(posixpath.dirname(file), name)
+                pending += [beside] if beside in fitting else fitting
+    return found
 
 
 def read_cpp(tree: Tree, file: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Literal
 
 from torchmatrix.compat import old_code
@@ -11,7 +12,7 @@ from torchmatrix.inside.shared.layout import PORTED_HEADERS
 from torchmatrix.inside.shared.lockstep import SYNCHRONISED, UNSYNCHRONISED, unsynchronised_exchange
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
-from torchmatrix.sources.cpp_files import own_cpp
+from torchmatrix.sources.cpp_files import CPP_ENDINGS, is_aside, own_cpp, with_included
 from torchmatrix.sources.mending import mended, mendings_of
 from torchmatrix.sources.old_cpp import old_cub_folders
 from torchmatrix.sources.old_python.edits import changed_defaults
@@ -41,8 +42,8 @@ def forecast(source: Source, folders: list[str], combination: Combination, setti
     """What only a compiler's error reveals is not listed. The build reports that when it mends it."""
     on = settings.mend.rules(combination.versions)
     code = own_cpp(source.tree.without(old_cub_folders(source.tree)), folders)
-    edits = {change.kind: change for change in mendings_of(mended(source, on, combination.python, folders))}
-    findings = [Finding("mended", rule, on[rule].mend, change.files) for rule, change in edits.items()]
+    edits = _edited_files(mended(source, on, combination.python, folders), source, folders)
+    findings = [Finding("mended", rule, on[rule].mend, files) for rule, files in edits.items()]
     findings += [each for each in _removed_apis(code, combination, on) if each.rule not in edits]
     findings += _lockstep(code, combination, on)
     findings += (Finding("changes results", *each) for each in changed_defaults(source, combination.versions, folders))
@@ -54,6 +55,21 @@ def forecast(source: Source, folders: list[str], combination: Combination, setti
         text = "this submodule is empty; run `git submodule update --init --recursive`"
         findings.append(Finding("blocks", "empty-submodule", text, (folder,)))
     return sorted(findings, key=lambda each: list(_WORDS).index(each.kind))
+
+
+def _edited_files(copy: Source, source: Source, folders: list[str]) -> dict[str, tuple[str, ...]]:
+    """By rule. The C++ of the project's other packages, and of its tests, counts only if these packages include it."""
+    if not (changes := mendings_of(copy)):
+        return {}
+    above = {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
+    others = source.tree.without(set(source.package_folders()) - above - set(folders))
+    shared = (file for file in others.files if file.endswith(CPP_ENDINGS) and not is_aside(file))
+    used = with_included(source.tree, [*shared, *own_cpp(source.tree, folders)])
+    files = {
+        change.kind: tuple(file for file in change.files if file in used or not file.endswith(CPP_ENDINGS))
+        for change in changes
+    }
+    return {rule: files[rule] for rule in files if files[rule]}
 
 
 def _removed_apis(code: Mapping[str, str], combination: Combination, on: Mapping[str, Rule]) -> Iterator[Finding]:

@@ -73,7 +73,8 @@ def compile_wheel(
     raw = steps.scratch / Path(compiled.wheel).name if compiled.wheel else None
     if raw:
         steps.workspace.copy_out(f"wheel/{raw.name}", raw)
-    compiled = replace(compiled, mendings=[*edits_in(raw, source, package), *compiled.mendings])
+    edits = edits_in(raw, spec.source, source, package, compiled.calls)
+    compiled = replace(compiled, mendings=[*edits, *compiled.mendings])
     for adjustment in adjustments_of(compiled):
         say = task.reporter.warn if adjustment.kind in ("capability", "warps", "warp-masks") else task.reporter.note
         rule = f" [{adjustment.kind}]" if adjustment.kind in old_code.rules() else ""
