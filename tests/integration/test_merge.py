@@ -10,7 +10,7 @@ import pytest
 
 from support.dists import add_wheel
 from support.projects import copy_project, environment_python, wheel_of
-from support.tool import torchmatrix
+from support.tool import REPOSITORY, torchmatrix
 from support.user_pythons import new_venv
 from torchmatrix.packages.pypi import run_uv
 from torchmatrix.pipeline import merge as merging
@@ -62,26 +62,58 @@ def test_merging_again_gives_the_same_bytes(project, tmp_path):
     assert result.wheel.read_bytes() == (project / MERGED).read_bytes()
 
 
+def installed_by(installer, name, project, base, folder):
+    """A venv with the torch of `base`, what it held before, and the names that the installer added or removed."""
+    user = new_venv(folder / "venv", base).link_packages(base)
+    before, install = set(user.site.iterdir()), ["pip", "install", "--no-cache-dir", "--find-links", "dist/pypi"]
+    if installer == "pip":
+        subprocess.run([user.python, "-B", "-m", *install, "--no-index", name], cwd=project, check=True)
+    else:
+        assert run_uv([*install, "--no-index", "--python", user.python, name], print, project).code == 0
+    return user, before, {each.name for each in before ^ set(user.site.iterdir())}
+
+
+def with_other_torch(user, old_packages, base, folder):
+    for path in old_packages:
+        path.rename(folder / path.name)
+    return user.see_packages(base)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "keys", "call"),
+    [
+        ("torchmatrix_ops", {"project": str(REPOSITORY), "subdirectory": "pkg/ops"}, "taylor_softmax(x[:1] * 0)"),
+        ("torchsort", {"project": "pypi:torchsort==0.1.10"}, "soft_rank(x[None, :1])"),
+        ("torch_scatter", {"project": "pypi:torch-scatter==2.1.2"}, "scatter_min(x, torch.tensor([0, 0]))[0]"),
+    ],
+    ids=["operators", "torchsort", "torch-scatter"],
+)
+def test_real_projects(name, keys, call, project, pythons, beside_cache, tmp_path):
+    rows = [{"cuda": cuda, "torch": torch, "python": "3.12"} for cuda, torch in (("12.4", "2.6.0"), ("13.0", "2.11.0"))]
+    (tmp_path / "matrix.yaml").write_text(json.dumps({**keys, "archs": ["sm_90"], "combinations": rows}))
+    torchmatrix("build", "--all", cwd=tmp_path)
+    (result,) = torchmatrix("merge", "--to", "dist/pypi", "--json", cwd=tmp_path).json["results"]
+    subprocess.run([sys.executable, "-m", "twine", "check", tmp_path / result["wheel"]], check=True)
+    code = f"import torch, {name} as p; x = torch.tensor([1., 2.]); print(p.__file__.split('/')[-3], p.{call}.item())"
+    bases = [environment_python(project), pythons["2.11.0"]]
+    for installer, first in (("pip", 0), ("uv", 1)):
+        (folder := beside_cache / installer).mkdir()
+        user, before, changed = installed_by(installer, name, tmp_path, bases[first], folder)
+        assert all(name in each for each in changed)
+        assert user.run(code).stdout.split() == [LABELS[first], "1.0"]
+        user = with_other_torch(user, before, bases[1 - first], folder)
+        assert user.run(code).stdout.split() == [LABELS[1 - first], "1.0"]
+
+
 @pytest.mark.parametrize(("installer", "first"), [("pip", 0), ("uv", 1)])
 def test_an_installer_leaves_torch_alone_and_the_wheel_follows_a_change_of_torch(
     project, pythons, beside_cache, installer, first
 ):
     bases, then = [environment_python(project), pythons["2.11.0"]], 1 - first
-    user = new_venv(beside_cache / "venv", bases[first]).link_packages(bases[first])
-    before, install = set(user.site.iterdir()), ["pip", "install", "--no-cache-dir", "--find-links", "dist/pypi"]
-    if installer == "pip":
-        subprocess.run([user.python, "-B", "-m", *install, "--no-index", "saxpy"], cwd=project, check=True)
-    else:
-        assert run_uv([*install, "--no-index", "--python", user.python, "saxpy"], print, project).code == 0
-    assert {each.name for each in before ^ set(user.site.iterdir())} == {
-        "saxpy",
-        "saxpy-1.0.dist-info",
-        "_saxpy_builds",
-    }
-
-    for path in before:
-        path.rename(beside_cache / path.name)
-    ran = user.see_packages(bases[then]).run(CALL)
+    user, before, changed = installed_by(installer, "saxpy", project, bases[first], beside_cache)
+    assert changed == {"saxpy", "saxpy-1.0.dist-info", "_saxpy_builds"}
+    ran = with_other_torch(user, before, bases[then], beside_cache).run(CALL)
     assert ran.stdout.strip() == LABELS[then] and ran.stderr.endswith("expected a positive length, got 0\n")
     if installer == "pip":
         ran = torchmatrix("doctor", "saxpy", "--python", user.python, "--json", env={"CUDA_VISIBLE_DEVICES": ""})

@@ -109,8 +109,9 @@ def test_a_project_that_needs_every_rule_builds_on_cuda_13_and_gives_the_right_r
     assert for_cpp | by_code <= used
 
 
-def test_old_code_in_another_package_of_the_project_is_neither_told_nor_recorded(built):
+def test_old_code_that_the_build_does_not_read_leaves_the_wheel_as_it_was(built):
     before = wheel_of(built).read_bytes()
-    write_files(built, {"other/setup.py": "", "other/old.cpp": "void f(at::Type& type);\n"})
-    assert "aten-type" not in torchmatrix("build", cwd=built).err
+    write_files(built, dict.fromkeys(["unused.cpp", "examples/old.cpp"], "void f(at::Type& type);\n"))
+    said = torchmatrix("build", cwd=built).err
+    assert "will mend: unused.cpp: " in said and "examples/" not in said and "adjusted: at::Type" not in said
     assert wheel_of(built).read_bytes() == before

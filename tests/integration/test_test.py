@@ -120,6 +120,17 @@ def test_a_combination_without_a_wheel_does_not_stop_the_others(launcher):
     assert [result["status"] for result in ran.json["results"]] == ["failed", "skipped"]
 
 
+def test_without_a_gpu_a_wheel_that_links_to_the_driver_is_imported_with_the_toolkits_stub(launcher):
+    edit(launcher / "setup.py", '"cudart_static"', '"cuda", "cudart_static"')
+    append(launcher / "kernel.cu", 'extern "C" int cuInit(unsigned);\nextern "C" int start() { return cuInit(0); }\n')
+    set_command(
+        launcher, "python -c 'import ctypes, launcher; assert ctypes.CDLL(str(launcher.LIBRARY)).start() == 34'"
+    )
+    assert [each["status"] for each in torchmatrix("build", "--test", "--json", cwd=launcher).json["tests"]] == [
+        "passed"
+    ]
+
+
 def test_tests_that_hang_are_a_failed_run(launcher):
     set_command(launcher, "sleep 600")
     assert "time limit" in torchmatrix("test", "--timeout", "0.02", cwd=launcher, code=1).err

@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..shared import sanitizer
+from ..shared.fatbin import elf_sections
 from ..shared.testing import WATCHER, TrialRequest, TrialResult
 from ..venvs import make_venv, site_packages
 from .clean_install import install_offline, install_with_pip, installed_path, link_torchs_libraries
@@ -44,7 +45,7 @@ def _install_and_test(request: TrialRequest, work: Path, folder: Path) -> TrialR
     link_torchs_libraries(venv)
     tests = _unpack_tests(work / "tests.tar", folder / "tests", wheels)
     argv, variables = ["sh", "-ec", request.command], _variables(folder, venv)
-    if request.driver_stub and any(map(_links_driver, wheels)):
+    if request.driver_stub and any(_links_driver(wheel, venv) for wheel in wheels):
         # So that the tests that need no GPU can import it. Every call of the stub fails.
         (folder / "stubs").mkdir()
         (folder / "stubs/libcuda.so.1").symlink_to(request.driver_stub)
@@ -144,10 +145,10 @@ def _own_launches(wheel: Path, venv: Path, launches: dict[str, set[str]]) -> dic
     return {_IN_BUILD.sub("", name): sorted(launches[path]) for name, path in paths.items() if path in launches}
 
 
-def _links_driver(wheel: Path) -> bool:
-    with zipfile.ZipFile(wheel) as archive:
-        binaries = (archive.read(name) for name in archive.namelist() if ".so" in name)
-        return any(b"\0libcuda.so.1\0" in binary for binary in binaries)
+def _links_driver(wheel: Path, venv: Path) -> bool:
+    """Code that opens the driver with dlopen, as CUDA's static runtime does, has the name in another section."""
+    files = filter(os.path.isfile, (str(installed_path(venv, name)) for name in _names(wheel) if ".so" in name))
+    return any(b"\0libcuda.so.1\0" in names for file in files for names in elf_sections(file, [b".dynstr"]))
 
 
 def _names(wheel: Path) -> list[str]:
