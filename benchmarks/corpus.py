@@ -14,8 +14,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from torchmatrix.compat import facts
-from torchmatrix.compat.arch import Arch
+from stock import TORCHMATRIX, stock_variables
 from torchmatrix.files.atomic import remove_tree
 from torchmatrix.files.tree import Tree
 from torchmatrix.host.cache import cache_folder
@@ -24,7 +23,6 @@ from torchmatrix.matrix.project import read_project
 from torchmatrix.pipeline.installing.imports import NEEDS_GPU
 from torchmatrix.sources.source import open_source
 
-TORCHMATRIX = [sys.executable, "-m", "torchmatrix"]
 TARGET = 0.9
 _WHERE = "import importlib, sys, torch; print(importlib.import_module(sys.argv[1]).__file__)"
 # Finding a package does not run it, so this imports the compiled module alone.
@@ -77,19 +75,7 @@ class Corpus:
         The way `port` first applies the patch that `torchmatrix port` prints.
         """
         folder, started = self._fresh(release, way, "ninja", "setuptools", "wheel"), time.monotonic()
-        shell = [*TORCHMATRIX, "shell", "--python", folder / "venv", "--arch", self.arch, "--"]
-        layout = json.loads(_run([*shell, "sh", "-c", 'cat "${CC%/bin/gcc}/wrapper.json"'], folder).stdout)["layout"]
-        arch = Arch.parse(self.arch)
-        variables = facts.build_switches() | {
-            "CUDA_HOME": layout["cuda_home"],
-            "CC": f"{layout['compilers']}/bin/x86_64-conda-linux-gnu-gcc",
-            "CXX": f"{layout['compilers']}/bin/x86_64-conda-linux-gnu-g++",
-            "LIBRARY_PATH": f"{layout['cuda_home']}/lib64/stubs",
-            "PATH": os.pathsep.join([f"{folder}/venv/bin", f"{layout['cuda_home']}/bin", os.environ["PATH"]]),
-            "TORCH_CUDA_ARCH_LIST": f"{arch.major}.{arch.minor}",
-            "FORCE_CUDA": "1",
-            "MAX_JOBS": str(self.jobs),
-        }
+        variables = stock_variables(folder, ["--python", folder / "venv", "--arch", self.arch], [self.arch], self.jobs)
         _copy(open_source(read_project(f"pypi:{release.release}"), folder).tree, folder / "source")
         if way == "port":
             self._port(release, folder)
