@@ -23,7 +23,7 @@ def stock_variables(folder: Path, shell_options: list, archs: list[str], jobs: i
         "CUDA_HOME": cuda,
         "CC": f"{compilers}/bin/{TRIPLE}-gcc",
         "CXX": f"{compilers}/bin/{TRIPLE}-g++",
-        # A full toolkit has cuBLAS and its kin. Here they are links to those that came with torch.
+        # cuDNN and NCCL, as links to those that came with torch.
         "CPATH": f"{settings['folder']}/include",
         "LIBRARY_PATH": os.pathsep.join([f"{cuda}/lib64/stubs", f"{settings['folder']}/nvidia"]),
         "PATH": os.pathsep.join(programs),

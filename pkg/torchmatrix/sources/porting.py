@@ -52,6 +52,8 @@ def _port(tree: Tree, mended: Mended, combination: Combination, is_retry: bool, 
     for pattern, replacement in _script_changes(mended, combination):
         for file in scripts:
             rewrite(root / file, partial(re.sub, pattern, replacement))
+    if mended.kind == "relative_include" and (script := root / mended.package / "setup.py").is_file():
+        rewrite(script, partial(with_absolute_include, mended.note.removeprefix("-I").partition(" is looked for")[0]))
     rule = old_code.rules().get(mended.kind)
     if rule is None:
         return
@@ -83,6 +85,17 @@ def _script_changes(mended: Mended, combination: Combination) -> list[tuple[str,
     if mended.kind == "werror":
         return [(r"(?<![\w-])-Werror(?=[\"'\s,])(?![\"',\s]+(?:all-warn|cross-exec))", "-Wno-error")]
     return [(r"""(?<=["'])nvToolsExt(?=["'])|(?<=-l)nvToolsExt\b""", "dl")] if mended.kind == "nvtx-library" else []
+
+
+def with_absolute_include(folder: str, script: str) -> str:
+    """Where the script names the folder in a flag, or in a list whose name has `include`."""
+    name = re.escape(folder)
+    text = re.sub(rf"""(["'])-I({name})\1""", r"\1-I\1 + os.path.abspath(\1\2\1)", script)
+    listed = rf"""(?i)(include\w*["']?\s*(?:\+?=|:|\.append\(|\.extend\()\s*(?:\[(?:[^\]]*?,)??\s*)?)((["']){name}\3)"""
+    text = re.sub(listed + r"(?=\s*[,\])])", r"\1os.path.abspath(\2)", text)
+    if text == script or re.search(r"(?m)^import (?:[\w.]+, *)*os\b(?!\S* as )", text):
+        return text
+    return re.sub(_FIRST_IMPORT, f"import os{_line_end(text)}", text, count=1)
 
 
 def _redirect_includes(rule: Rule, file: str, package: str, root: Path) -> None:
