@@ -47,7 +47,7 @@ def long(session: nox.Session) -> None:
 @nox.session(default=False, reuse_venv=True)
 def bench(session: nox.Session) -> None:
     """Time builds of public extensions against their stock builds."""
-    session.install("-e", ".")
+    session.install("-e", ".[cluster]", "psutil>=6")
     session.run("python", "benchmarks/builds.py", *session.posargs)
 
 

@@ -17,11 +17,6 @@ KERNEL = (
 )
 
 
-def inherit(old, new):
-    shutil.copytree(old.folder / "compiled/made", new.folder / "compiled/given")
-    return new
-
-
 def test_whatever_a_compile_reads_is_part_of_its_key(tmp_path):
     work = Workspace(tmp_path / "w", {"main.cpp": PRINT, "late/value.h": "#define VALUE 1 + EXTRA"})
 
@@ -100,14 +95,14 @@ def test_plain_neither_reads_nor_writes_the_cache(tmp_path):
     files = {"main.cpp": PRINT, "value.h": "#define VALUE 1"}
     first = Workspace(tmp_path / "first", files)
     first.compile("main.cpp")
-    plain = inherit(first, Workspace(tmp_path / "plain", files, plain=True))
+    plain = Workspace(tmp_path / "plain", files, plain=True).inherit(first)
     assert plain.compile("main.cpp") == "stock" and not (plain.folder / "compiled/made").exists()
 
 
 def test_other_include_paths_and_macros_as_of_another_torch_compile_no_kernel_again(tmp_path):
     first = Workspace(tmp_path / "first", {"k.cu": KERNEL})
     first.compile("k.cu", "-I/torch-2.5/include", "-DTORCH_EXTENSION_NAME=a", '-DPYBIND11_BUILD_ABI="1"')
-    second = inherit(first, Workspace(tmp_path / "second", {"k.cu": KERNEL}))
+    second = Workspace(tmp_path / "second", {"k.cu": KERNEL}).inherit(first)
     assert second.compile("k.cu", "-I/torch-2.6/include", "-DTORCH_EXTENSION_NAME=a") == "cached"
 
 
@@ -126,7 +121,7 @@ def test_another_python_compiles_the_hosts_part_alone(pythons, tmp_path):
     source += '__global__ void fill() {}\nextern "C" int PyInit_m() { return sizeof(PyObject); }'
     first = Workspace(tmp_path / "first", {"k.cu": source})
     assert first.compile("k.cu", pythons[0]) == "pruned"
-    second = inherit(first, Workspace(tmp_path / "second", {"k.cu": source}))
+    second = Workspace(tmp_path / "second", {"k.cu": source}).inherit(first)
     assert second.compile("k.cu", pythons[1]) == "kernels cached"
     assert second.object_file.read_bytes() != first.object_file.read_bytes()
 
@@ -137,7 +132,7 @@ def test_another_python_compiles_nothing_of_a_file_that_only_includes_its_header
     files = {source: "#include <Python.h>\n#include <ATen/library.h>\nat::Slot slot;"}
     first = Workspace(tmp_path / "first", files, library=library)
     assert first.compile(source, pythons[0]) == "pruned"
-    second = inherit(first, Workspace(tmp_path / "second", files, library=library))
+    second = Workspace(tmp_path / "second", files, library=library).inherit(first)
     assert second.compile(source, pythons[1]) == "cached"
 
 
@@ -151,7 +146,7 @@ def test_another_python_does_not_even_preprocess_a_file_that_reads_none_of_its_h
     files = {"main.cpp": PRINT.replace('"value.h"', "<value.h>"), "late/value.h": "#define VALUE 1"}
     first = Workspace(tmp_path / "first", files)
     compile_in(first, pythons[0], "cpython-311")
-    second = inherit(first, Workspace(tmp_path / "second", files))
+    second = Workspace(tmp_path / "second", files).inherit(first)
     assert compile_in(second, pythons[1], "cpython-312") == "cached"
     # A run of the preprocessor would have stored its list of headers.
     assert {entry.suffix for entry in (second.folder / "compiled/made").iterdir()} == {".used"}

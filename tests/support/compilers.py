@@ -1,21 +1,35 @@
 """The real compilers behind the real wrapper, without a project around them."""
 
+import shutil
 import subprocess
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 
 from support.projects import PROJECTS
 from support.tool import torchmatrix
+from torchmatrix.engines.local import linked_cuda_home
 from torchmatrix.inside.building.activate import activate
 from torchmatrix.inside.compiler.ledger import Ledger
 from torchmatrix.inside.shared.building import CompilerCall, Policy, Toolchain
+from torchmatrix.inside.shared.cache_entries import decode
 from torchmatrix.inside.shared.layout import Layout
+from torchmatrix.packages.pinning import remembered_pins
+from torchmatrix.packages.recipe import toolchain_requests
 
 
 @cache
 def _layout():
     ran = torchmatrix("shell", "--plain", "--", "sh", "-c", 'cat "${CC%/bin/gcc}/wrapper.json"', cwd=PROJECTS / "saxpy")
     return Layout(**{field.name: ran.json["layout"][field.name] for field in fields(Layout)})
+
+
+@cache
+def _layout_for(cuda):
+    """With another toolkit, and no other torch."""
+    if cuda == "12.4":
+        return _layout()
+    pins = remembered_pins(toolchain_requests(cuda, 11)["cuda"], {})
+    return replace(_layout(), cuda_home=str(linked_cuda_home(pins, [], print, libraries=False)))
 
 
 def newest_glibc(file):
@@ -27,7 +41,9 @@ def newest_glibc(file):
 class Workspace:
     """As in a build. `library.h` stands in for torch's headers, which would make each compile take half a minute."""
 
-    def __init__(self, folder, files, *, library="", header="ATen/library.h", archs=("sm_86",), plain=False, jobs=1):
+    def __init__(
+        self, folder, files, *, library="", header="ATen/library.h", archs=("sm_86",), plain=False, jobs=1, cuda="12.4"
+    ):
         self.folder, self.source = folder, folder / "source"
         self._include = folder.parent / "site-packages/torch/include"
         for name, text in {
@@ -41,7 +57,7 @@ class Workspace:
         for name, text in files.items():
             self.write(name, text)
         policy = Policy(list(archs), True, cxx_min=None, mend=["archs"], system_libraries=False, plain=plain)
-        toolchain = Toolchain(_layout(), policy, jobs, jobs_are_named=True, variables={})
+        toolchain = Toolchain(_layout_for(cuda), policy, jobs, jobs_are_named=True, variables={})
         self.variables = activate(toolchain, folder / "toolchain", folder / "compiled", source=str(self.source))
 
     def write(self, name, text):
@@ -63,6 +79,15 @@ class Workspace:
 
     def records(self, kind):
         return Ledger(str(self.folder / "toolchain")).read(kind)
+
+    def made(self, ending):
+        """How many of the cache entries that this workspace made hold such a file."""
+        files = [file for file in (self.folder / "compiled/made").iterdir() if not file.suffix]
+        return sum(any(name.endswith(ending) for name in decode(file.name, file.read_bytes())) for file in files)
+
+    def inherit(self, other):
+        shutil.copytree(other.folder / "compiled/made", self.folder / "compiled/given")
+        return self
 
     @property
     def last_how(self):

@@ -51,6 +51,11 @@ class Source:
         return self.origin or self.tree.root
 
     @property
+    def commit(self) -> str | None:
+        match = re.search(r"[0-9a-f]{40}$", self.described or "")
+        return match[0] if match else None
+
+    @property
     def patches(self) -> dict[str, str]:
         """The SHA-256 of each patch, by its file name."""
         return {change.name: change.sha256 for change in self.changes if change.kind == "patch"}

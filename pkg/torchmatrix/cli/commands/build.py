@@ -41,9 +41,6 @@ def build(
     from torchmatrix.pipeline.environments import Environments
     from torchmatrix.pipeline.project import open_project
     from torchmatrix.pipeline.results import exit_code
-    from torchmatrix.pipeline.testing.run import TestRun
-    from torchmatrix.pipeline.testing.testbed import Testbeds
-    from torchmatrix.pipeline.testing.trial import TestOptions, files_for_tests
 
     selected, for_tests = selected.split(context.obj)
     if for_tests and not then_test:
@@ -57,6 +54,10 @@ def build(
     with show_progress(verbose) as progress, cluster_at(address, plain=plain) as cluster:
         environments = Environments(engines.checked(push_images=push_images), progress, locked=locked)
         if then_test:
+            from torchmatrix.pipeline.testing.run import TestRun
+            from torchmatrix.pipeline.testing.testbed import Testbeds
+            from torchmatrix.pipeline.testing.trial import TestOptions, files_for_tests
+
             # This reports a mistake in the `test` section before any time is spent on compiling.
             files_for_tests(project)
         project.check_source(progress, locked=locked)
@@ -64,10 +65,11 @@ def build(
         development = Development(changes.debug, out if changes.are_given else None, release_terminal)
         run = BuildRun(project, environments, progress, out, jobs, plain, timeout * 60)
         builds = replace(run, cluster=cluster, development=development).build(chosen)
-        how = TestOptions(timeout=timeout * 60, arguments=for_tests)
-        tester = TestRun(project, Testbeds(environments, progress), progress, out, how)
-        failed = {result.id for result in builds if result.error}
-        tests = tester.test([each for each in chosen if each.id not in failed]) if then_test else []
+        failed, tests = {result.id for result in builds if result.error}, []
+        if then_test:
+            how = TestOptions(timeout=timeout * 60, arguments=for_tests)
+            tester = TestRun(project, Testbeds(environments, progress), progress, out, how)
+            tests = tester.test([each for each in chosen if each.id not in failed])
     summary.print_errors([*builds, *tests])
     if as_json:
         print_json({"results": list(map(summary.build_fields, builds)), "tests": list(map(summary.test_fields, tests))})

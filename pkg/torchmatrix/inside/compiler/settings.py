@@ -37,5 +37,10 @@ class Settings(Message):
         return self.for_wheel and not self.policy.debug
 
     @property
+    def top(self) -> str:
+        """How the line markers of a wheel's build start the names of the project's own files."""
+        return f"{self.policy.debug or '.'}/"
+
+    @property
     def toolchain_folders(self) -> list[str]:
         return [folder + "/" for folder, name in self.path_names if name in ("compilers", "cuda")]

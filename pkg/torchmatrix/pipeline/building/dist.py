@@ -9,7 +9,6 @@ from torchmatrix.files.atomic import remove_tree, write_whole
 from torchmatrix.files.versioned import write_record
 from torchmatrix.host.failures import as_failure
 from torchmatrix.matrix.combination import Combination
-from torchmatrix.pipeline.building.record import commit_of
 from torchmatrix.pipeline.building.spec import WheelSpec
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.project import Project
@@ -48,7 +47,7 @@ def adopt(built: Built, spec: WheelSpec, project: Project, out: Path) -> Built:
     """Copy another combination's wheel into this one's folder, or note that a later commit has the same files."""
     combination = spec.combination
     record = built.record.model_copy(
-        update={"id": combination.id, "python": combination.python, "commit": commit_of(spec.source)}
+        update={"id": combination.id, "python": combination.python, "commit": spec.source.commit}
     )
     if record.id == built.record.id:
         # A dist/ that cannot be written to is still up to date.

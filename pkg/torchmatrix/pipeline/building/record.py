@@ -1,6 +1,5 @@
 """What is written down about a build: the wheel's own label and provenance, and build.json."""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from torchmatrix.pipeline.building.audit import Passed
 from torchmatrix.pipeline.building.spec import WheelSpec
 from torchmatrix.pipeline.environments import Prepared
 from torchmatrix.records.build import Adjustment, BaseRecord, BinaryRecord, BuildRecord, FileTime, SourceRecord
-from torchmatrix.sources.source import Source
 from torchmatrix.wheels.label import Label
 
 
@@ -51,7 +49,7 @@ def build_record(
         ptx=names(audit.code.ptx),
         binaries=[BinaryRecord(path=b.path, sass=names(b.code.sass), ptx=names(b.code.ptx)) for b in audit.binaries],
         source=_source_record(spec),
-        commit=commit_of(spec.source),
+        commit=spec.source.commit,
         env=variables_without_secrets(_named_variables(spec)),
         compiled_sha256=_compiled_sha256(spec, compiled),
         scm_version=spec.package.scm.version if spec.package.scm else None,
@@ -96,11 +94,6 @@ def label_for(spec: WheelSpec, prepared: Prepared, compiled: CompileResult, serv
         provenance,
         source.install_command if spec.settings.mend.torch_check else None,
     )
-
-
-def commit_of(source: Source) -> str | None:
-    match = re.search(r"[0-9a-f]{40}$", source.described or "")
-    return match[0] if match else None
 
 
 def adjustments_of(compiled: CompileResult) -> list[Adjustment]:

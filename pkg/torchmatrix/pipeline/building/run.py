@@ -16,7 +16,6 @@ from torchmatrix.pipeline.building.reuse import find_reusable, with_inputs
 from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget, stable_lanes_of
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec, wheel_specs
 from torchmatrix.pipeline.building.torch_range import may_be_stable
-from torchmatrix.pipeline.building.wheel import make_wheel
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.progress import Reporter, open_task
 from torchmatrix.pipeline.project import Project
@@ -64,6 +63,9 @@ class BuildRun:
     def _one(self, spec: WheelSpec, options: CompileOptions) -> BuildResult:
         if built := self._reusable(spec):
             return BuildResult.of("cached", dist.adopt(built, spec, self.project, self.out))
+        # This is imported late, because a build that has nothing to do should answer at once.
+        from torchmatrix.pipeline.building.wheel import make_wheel
+
         title = self.project.title(spec.combination.id, spec.package.name)
         with open_task(title, self.reporter) as task, scratch_folder() as scratch:
             try:

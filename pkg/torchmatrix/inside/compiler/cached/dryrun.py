@@ -11,6 +11,7 @@ from typing import Sequence
 
 from ..mend.portable import public_name
 from ..settings import Settings
+from .kernel_data import KERNEL_DATA
 from .request import Request, after_preprocessing, wants_debug
 
 OBJECT = "object.o"
@@ -44,6 +45,10 @@ class Step:
     def program(self) -> str:
         return os.path.basename(self.argv[0])
 
+    @property
+    def is_assembly(self) -> bool:
+        return any(file.endswith(KERNEL_DATA) for file in self.inputs)
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -62,6 +67,11 @@ class Plan:
     """The steps, each after those that it depends on. The last one makes the object file."""
     variables: dict[str, str]
     object_file: str
+
+    @property
+    def host_step(self) -> Step:
+        """The one in which gcc compiles the host's code."""
+        return self.steps[-2 if self.steps[-1].is_assembly else -1]
 
     @property
     def is_finished_by_link(self) -> bool:
@@ -103,7 +113,9 @@ def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
             needed = [word for word in argv if word.startswith("-D")]
             step = _host_step(argv, [*needed, *guard], settings, scratch, {*written, *guard})
             included = sorted(file for file in written if file.endswith(_INCLUDED))
-            steps.append(replace(step, inputs=[*step.inputs, *included]))
+            step = replace(step, inputs=[*step.inputs, *included])
+            # Link-time optimisation and debug information both need gcc to drive the assembler itself.
+            steps += _with_own_assembly(step, scratch) if guard and not wants_debug(step.argv) else [step]
         else:
             raise NoPlan(argv[0])
     if (
@@ -113,6 +125,15 @@ def _nvcc(request: Request, settings: Settings, scratch: str) -> Plan:
     ):
         raise NoPlan("no object file")
     return Plan(sorted(passes, key=lambda each: each.for_device), steps, variables, made)
+
+
+def _with_own_assembly(step: Step, scratch: str) -> list[Step]:
+    """Split the host's step, so that only the assembler sees the kernels."""
+    assembly, made, data = f"{scratch}/host.s", step.outputs[0], f"{scratch}/{KERNEL_DATA}"
+    argv = [{"-c": "-S", made: assembly}.get(word, word) for word in step.argv]
+    compiling = Step(argv, step.inputs, [assembly], [*step.identity, "-S"])
+    argv = [{step.inputs[0]: assembly, "c++": "assembler"}.get(word, word) for word in step.argv]
+    return [compiling, Step([*argv, f"-Wa,-I{scratch}"], [assembly, data], [made], step.identity)]
 
 
 def _dry_run(arguments: Sequence[str], settings: Settings, scratch: str) -> tuple[list[list[str]], dict[str, str]]:

@@ -22,8 +22,8 @@ class Busy(Exception):
 
 
 def is_worth_sending(step: Step) -> bool:
-    """fatbinary only joins files, and debug information names the folder that it was made in."""
-    return step.program != "fatbinary" and not wants_debug(step.argv)
+    """fatbinary and the assembler do little, and debug information names the folder that it was made in."""
+    return step.program != "fatbinary" and not step.is_assembly and not wants_debug(step.argv)
 
 
 def run_remotely(step: Step, plan: Plan, settings: Settings) -> Entry | None:

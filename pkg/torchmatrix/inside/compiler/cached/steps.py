@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import threading
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -14,8 +15,11 @@ from ..outcome import StepFailed
 from ..prune.writer import with_bodies
 from ..settings import Settings
 from ..slots import Slots
+from .arch_list import ArchListNames
 from .dryrun import Plan, Step
+from .kernel_data import set_kernel_data_aside
 from .remote import Busy, is_worth_sending, run_remotely
+from .shared_ptx import copy_outputs, leaders_of
 from .store import Store, key_of
 
 T = TypeVar("T")
@@ -62,6 +66,9 @@ class Steps:
         self._plan, self._store, self._settings, self._tools = plan, store, settings, tools
         self._bodies, self._slots = bodies, Slots(settings.folder, settings.jobs)
         self._is_remote = bool(settings.cluster) and self._slots.can_lend
+        self._locks = {id(step): threading.Lock() for step in plan.steps}
+        self._messages: dict[int, bytes] = {}
+        self._leaders: dict[int, Step] = {}
         self.ran: set[str] = set()
         """The programs that really ran, because the cache lacked their results."""
         self.key = ""
@@ -85,7 +92,12 @@ class Steps:
                 (owners[0] if owners else first).append(step)
         last = [step for step in rest if step.program not in ("cicc", "ptxas")]
         with self._slots.lent() if self._is_remote else nullcontext():
-            messages = [self._run_all(first), *self._run_side_by_side(chains), self._run_all(last)]
+            messages = [self._run_all(first)]
+            leaders = leaders_of([chain[0] for chain in chains], self._settings.cuda)
+            self._leaders = {id(chains[index][0]): leader for index, leader in leaders.items()}
+            # A chain that waits for another's PTX starts last, when that is most likely there.
+            chains.sort(key=lambda chain: id(chain[0]) in self._leaders)
+            messages += [*self._run_side_by_side(chains), self._run_all(last)]
         # Each arch would repeat the same warnings.
         return b"".join(dict.fromkeys(messages))
 
@@ -96,21 +108,42 @@ class Steps:
             return list(pool.map(self._run_all, chains))
 
     def _run_all(self, steps: list[Step]) -> bytes:
-        return b"".join(map(self._run, steps))
+        return b"".join(map(self._run_once, steps))
 
-    def _run(self, step: Step) -> bytes:
-        is_last = step is self._plan.steps[-1]
-        if is_last and self._bodies:
+    def _run_once(self, step: Step) -> bytes:
+        leader = self._leaders.get(id(step), step)
+        with self._locks[id(leader)]:
+            if id(leader) not in self._messages:
+                self._messages[id(leader)] = self._run(leader)
+        if leader is not step:
+            copy_outputs(leader, step)
+        return self._messages[id(leader)]
+
+    def _prepare_host(self, step: Step) -> None:
+        if self._bodies:
             generated = Path(step.inputs[0])
             text = with_bodies(generated.read_bytes().decode("latin-1"), self._bodies)
             generated.write_bytes(text.encode("latin-1"))
-        key = key_of(self._tools, step.identity, *(Path(file).read_bytes() for file in step.inputs))
+        if self._plan.steps[-1].is_assembly:
+            set_kernel_data_aside(next(Path(file) for file in step.inputs if file.endswith(".fatbin.c")))
+
+    def _run(self, step: Step) -> bytes:
+        is_last = step is self._plan.steps[-1]
+        if step is self._plan.host_step:
+            self._prepare_host(step)
+        inputs = [Path(file).read_bytes() for file in step.inputs]
+        key = key_of(self._tools, step.identity, *inputs)
         self.key = key if is_last else self.key
-        entry = self._store.get(key)
+        is_ptx = step.program == "cicc" and not any(file.endswith((".ltoir", ".optixir")) for file in step.outputs)
+        names = ArchListNames(self._plan.passes[0].argv, b"".join(inputs) if is_ptx else b"")
+        key_for_any_list = key_of("any list", self._tools, step.identity, *map(names.hidden, inputs)) if names else ""
+        shared = self._store.get(key_for_any_list) if names else None
+        entry = names.for_this_list(shared) if shared else self._store.get(key)
         if entry is None:
             self.ran.add(step.program)
             entry = self._run_anywhere(step) if self._is_remote else self._run_here(step)
-            self._store.put(key, entry)
+            shared = names.for_any_list(entry) if names else None
+            self._store.put(key_for_any_list if shared else key, shared or entry)
         else:
             _write_outputs(step, entry)
         return entry[MESSAGES]

@@ -21,7 +21,7 @@ from .tokens import KEYWORDS, WORD
 ANYWHERE = ("*",)
 
 _NAME = rf"(?:template\s+)?{WORD.pattern}"
-_MENTION = re.compile(rf"(?:(?:\.+|->|::)\s*)?{_NAME}(?:\s*::\s*{_NAME})*(?:\s*[(<])?", re.A)
+MENTION = re.compile(rf"(?:(?:\.+|->|::)\s*)?{_NAME}(?:\s*::\s*{_NAME})*(?:\s*[(<])?", re.A)
 
 
 class Mentions:
@@ -39,7 +39,7 @@ class Mentions:
             return {key for word in words for key in (word, f"*::{word}", f"{word}(", f"{word}::", f">{word}")}
         known = self._known.setdefault(spaces, {})
         keys: set[str] = set()
-        for mention in set(_MENTION.findall(code)):
+        for mention in set(MENTION.findall(code)):
             if mention not in known:
                 known[mention] = list(self._keys_of(mention, spaces))
             keys.update(known[mention])

@@ -33,8 +33,8 @@ _COLD = re.compile(
     re.X,
 )
 _CUDA_SYNTAX = re.compile(r"<<<|\(\((?:device|host|global|shared)\)\)")
-# Once the Python module is pruned, what only it refers to looks unused, so nvcc's warning about that is turned off.
-_NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
+# Once a body is left out, what only it refers to looks unused, so nvcc's warning about that is turned off.
+NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Pruner:
         barred = module | self._python_part(index, module) if bold else set()
         reach = Reach(index, Rules(bold, self._is_whole, lambda each: self._is_hollow(each, bold), barred))
         writer = Writer(reach, index.openings)
-        title = self._title + (_NO_UNUSED_WARNING if module else "")
+        title = self._title + (NO_UNUSED_WARNING if module else "")
         # The host registers each variable that the device has.
         variables = {(each.spaces, each.name) for each in reach.live if each.kind == VARIABLE and each.has_effect}
         host = Conditions([self._host])
@@ -95,7 +95,7 @@ class Pruner:
             hollow = (each for each in reach.live if each in module or self._is_hollow(each, bold))
             hidden = {each for each in hollow if each.kind == FUNCTION and each.body and not each.is_constructor}
         writer = Writer(reach, index.openings, hidden)
-        return Pruned(self._title + (_NO_UNUSED_WARNING if module else "") + writer.text(self._host), writer.bodies)
+        return Pruned(self._title + (NO_UNUSED_WARNING if module else "") + writer.text(self._host), writer.bodies)
 
     def _without_python(self, index: Conditions, rules: Rules) -> Reach | None:
         """What is reached without Python's headers, or None if the code uses Python's API.
