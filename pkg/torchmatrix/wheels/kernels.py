@@ -55,20 +55,25 @@ def wheel_code(file: Path) -> Code:
 def binary_code(file: Path, name: str) -> Code:
     """The hashes of the kernels in a library or an object file."""
     code: Code = defaultdict(list)
-    # cuobjdump does the unpacking, because the compression of fat binaries changes from one toolkit to the next.
-    request = CondaRequest(("cuda-cuobjdump",))
-    cuobjdump = conda_prefix("cuobjdump", remembered_pins(request, {}), process.discard) / "bin/cuobjdump"
     with scratch_folder() as folder:
-        for flag in ("-xelf", "-xptx"):
-            finished = process.run([str(cuobjdump), flag, "all", str(file.resolve())], cwd=folder)
-        if not any(folder.iterdir()):
-            raise CheckFailed(f"cuobjdump cannot read its GPU code: {finished.tail}", place=name)
-        for part in folder.iterdir():
+        for part in _unpacked_code(file, name, folder):
             arch = re.findall(r"sm_([0-9]+[af]?)", part.name)[-1]
             target, read = (f"compute_{arch}", _ptx) if part.suffix == ".ptx" else (f"sm_{arch}", _machine_code)
             for kernel, content in read(part):
                 code[name, target, kernel].append(hashlib.sha256(content).hexdigest())
     return dict(code)
+
+
+def _unpacked_code(file: Path, name: str, scratch: Path) -> list[Path]:
+    """By cuobjdump, since the compression changes between toolkits. Its newest release refuses the older ones' code."""
+    for spec in ("cuda-cuobjdump", "cuda-cuobjdump=12.4"):
+        prefix = conda_prefix("cuobjdump", remembered_pins(CondaRequest((spec,)), {}), process.discard)
+        (folder := scratch / spec).mkdir()
+        commands = ([str(prefix / "bin/cuobjdump"), flag, "all", str(file.resolve())] for flag in ("-xelf", "-xptx"))
+        said = " ".join(process.run(argv, cwd=folder).tail for argv in commands)
+        if any(folder.iterdir()) and "cuobjdump fatal" not in said:
+            return list(folder.iterdir())
+    raise CheckFailed(f"cuobjdump cannot read its GPU code: {said}", place=name)
 
 
 def _machine_code(file: Path) -> Iterator[tuple[str, bytes]]:
