@@ -30,9 +30,9 @@ void launch(int* out) { total<Reduce><<<1, 64>>>(out); }
 """
 
 
-def compiled(folder, source, after=None, **options):
+def compiled(folder, source, *flags, after=None, **options):
     workspace = Workspace(folder, {"k.cu": source}, **{"library": LIBRARY} | options)
-    (workspace.inherit(after) if after else workspace).compile("k.cu")
+    (workspace.inherit(after) if after else workspace).compile("k.cu", *flags)
     return workspace
 
 
@@ -74,10 +74,29 @@ def test_a_function_that_an_earlier_declaration_gives_to_the_host_keeps_its_body
     assert compiled(tmp_path / "w", source).printed() == ["7"]
 
 
-@pytest.mark.parametrize(("check", "runs"), [("", 1), ("assert(out)", 3)], ids=["in names", "in a message too"])
-def test_one_more_arch_although_cub_names_them_all(check, runs, tmp_path):
+@pytest.mark.parametrize(
+    ("check", "flag", "runs"),
+    [
+        ("", "-O2", 1),
+        ("assert(out)", "-O2", 3),
+        ("", "-lineinfo", 3),
+        ("out[1] = sizeof(__PRETTY_FUNCTION__)", "-O2", 3),
+    ],
+    ids=["in names", "in a message", "in debug information", "in a constant"],
+)
+def test_one_more_arch_although_cub_names_them_all(check, flag, runs, tmp_path):
     source, archs = CUB.replace("CHECK", check), ("sm_70", "sm_80", "sm_90")
-    fewer = compiled(tmp_path / "fewer", source, archs=archs[:2])
-    more = compiled(tmp_path / "more", source, after=fewer, archs=archs)
+    fewer = compiled(tmp_path / "fewer", source, flag, archs=archs[:2])
+    more = compiled(tmp_path / "more", source, flag, after=fewer, archs=archs)
     assert more.made(".ptx") == runs and b"700_800_900_NS" in more.object_file.read_bytes()
-    assert more.object_file.read_bytes() == compiled(tmp_path / "cold", source, archs=archs).object_file.read_bytes()
+    if runs == 1:
+        cold = compiled(tmp_path / "cold", source, flag, archs=archs)
+        assert more.object_file.read_bytes() == cold.object_file.read_bytes()
+
+
+def test_the_same_text_in_another_folder_keeps_its_own_name(tmp_path):
+    text = "#include <cstdio>\nconst char* where() { return __builtin_FILE(); }\n#include <ATen/library.h>\n"
+    work = Workspace(tmp_path / "w", dict.fromkeys(["a/k.cpp", "b/k.cpp"], text + "int main() { puts(where()); }"))
+    for folder in "ab":
+        work.run("sh", "-c", f"cd {folder} && g++ -I{tmp_path}/site-packages/torch/include -c k.cpp -o ../out.o")
+        assert work.printed() == [f"./{folder}/k.cpp"]

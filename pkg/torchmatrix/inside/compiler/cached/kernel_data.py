@@ -8,7 +8,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-KERNEL_DATA = "kernels.s"
+KERNEL_DATA = "torchmatrix-fat-binary.s"
+"""The assembler looks in the project's folder first, so this must be no name of the project's."""
 
 _DATA = re.compile(rb'(?:^"\.quad [0-9a-fx,]+\\n"\n)+', re.M)
 _SIZE = re.compile(rb"(extern const unsigned long long fatbinData\[)[0-9]+")

@@ -19,6 +19,7 @@ from .store import Store, key_of
 
 # Whoever edits a file builds it for an arch or two. For more, storing the texts would cost more than it saves.
 _REMEMBERED_PASSES = 3
+_NAMED = re.compile(r'\n# [0-9]+ "(.*)"')
 
 
 class Prunings:
@@ -73,13 +74,11 @@ class Prunings:
         return [Pruned(host, json.loads(entry["bodies"])), *map(Pruned, devices)]
 
     def _key(self, texts: list[str], *, bold: bool) -> str:
-        settings = self._settings
-        if not settings.for_wheel:
-            return key_of("pruned", self._tools, bold, settings.folder, *(text.encode("latin-1") for text in texts))
-        workspace = as_written(os.path.dirname(settings.folder))
-        in_marker = re.compile(rf'(\n# [0-9]+ "){re.escape(workspace)}')
-        contents = (in_marker.sub(r"\1", "\n" + text).encode("latin-1") for text in texts)
-        return key_of("pruned", self._tools, bold, settings.policy.debug, *contents)
+        """The result has the files' public names, so the key has them too, and not the workspace's own."""
+        names = [self._public_name(file) for file in dict.fromkeys(_NAMED.findall("\n" + "\n".join(texts)))]
+        in_workspace = re.compile(rf'(\n# [0-9]+ "){re.escape(as_written(os.path.dirname(self._settings.folder)))}')
+        contents = (in_workspace.sub(r"\1", "\n" + text).encode("latin-1") for text in texts)
+        return key_of("pruned", self._tools, bold, names, *contents)
 
     def _quietly(self, text: str) -> str:
         return self.public(text, self._libraries.starts)
@@ -89,13 +88,16 @@ class Prunings:
 
         def marker(match: re.Match[str]) -> str:
             line, file, flags = match.groups()
-            if file not in self._names:
-                self._names[file] = as_written(self._name_of(os.fsdecode(file.encode("latin-1"))))
             # Flag 3 marks a system header, which silences warnings that only pruning has caused.
             flags = flags or (" 3" if file.startswith(quiet) else "")
-            return f'\n# {line} "{self._names[file]}"{flags}'
+            return f'\n# {line} "{self._public_name(file)}"{flags}'
 
         return MARKER.sub(marker, "\n" + text)[1:]
+
+    def _public_name(self, file: str) -> str:
+        if file not in self._names:
+            self._names[file] = as_written(self._name_of(os.fsdecode(file.encode("latin-1"))))
+        return self._names[file]
 
     def _name_of(self, file: str) -> str:
         settings = self._settings
