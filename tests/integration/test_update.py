@@ -59,6 +59,16 @@ def test_an_index_that_cannot_be_read_is_not_taken_for_one_with_nothing_new(inde
     assert said in torchmatrix("update", "--write", cwd=tmp_path, env=indexes.variables, code=3).err
 
 
+def test_a_mirror_that_lacks_most_metadata_still_gives_pypis_builds(indexes, tmp_path):
+    kept = "/packages/ab/torch-2.30.1-cp311-cp311-manylinux_2_28_x86_64.whl.metadata"
+    indexes.pages.update({path: None for path in indexes.pages if path.endswith(".metadata") and path != kept})
+    (tmp_path / "matrix.yaml").write_text(
+        f'registry: {indexes.registry}\ncombinations: [{{cuda: "13.0", torch: "2.14.1"}}]\n'
+    )
+    ran = torchmatrix("update", "--json", cwd=tmp_path, env=indexes.variables | {"TORCHMATRIX_TORCH_INDEX": "none"})
+    assert [(row["torch"], row["cuda"]) for row in ran.json["rows"]] == [("2.15.0", "13.2"), ("2.30.1", "13.4")]
+
+
 def test_what_was_not_asked_is_told(indexes, tmp_path):
     variables = indexes.variables | {"TORCHMATRIX_TORCH_INDEX": "none", "TORCHMATRIX_PULL": "never"}
     ran = torchmatrix("update", cwd=tmp_path, env=variables)

@@ -11,6 +11,7 @@ from packaging.version import Version
 from unearth import Link, PackageFinder
 from unearth.collector import IndexPage, parse_html_page
 
+from torchmatrix.compat import facts
 from torchmatrix.compat.versions import cuda_version, order
 from torchmatrix.errors import MachineLacks
 from torchmatrix.host import network
@@ -56,9 +57,11 @@ def builds_after(torch: str) -> tuple[list[TorchBuild], list[str]]:
         unknown.append("TORCHMATRIX_TORCH_INDEX is `none`, so only PyPI's builds of torch were looked for")
     pypi = PackageFinder(index_urls=filter(None, [network.pypi_mirror()])).sources[0]["url"]
     files = [file for file in _files(pypi, "PIP_INDEX_URL", torch) if not file.version.local]
-    for version, sample in {file.version: file for file in files}.items():
-        if cuda := _cuda_of(sample.link):
-            for file in (file for file in files if file.version == version):
+    for version in dict.fromkeys(file.version for file in files):
+        own = [file for file in files if file.version == version]
+        # A mirror may serve the metadata of only some files, or of none.
+        if cuda := next(filter(None, (_cuda_of(file.link) for file in own)), None) or _bundled_cuda(version):
+            for file in own:
                 add(file, cuda).on_pypi = True
         else:
             unknown.append(f"the metadata of PyPI's torch {version} is not served, or does not name its CUDA")
@@ -108,6 +111,11 @@ def _cuda_of(wheel: Link) -> str | None:
         if _RUNTIME.fullmatch(need.name) and (pin := next(pins, None)):
             return pin[0]
     return None
+
+
+def _bundled_cuda(version: Version) -> str | None:
+    on_pypi = {torch: cuda for (torch, cuda), build in facts.builds().items() if build.on_pypi}
+    return on_pypi.get(version.public)
 
 
 def _fetch(url: str) -> bytes:
