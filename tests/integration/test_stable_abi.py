@@ -58,6 +58,11 @@ def test_a_combination_that_it_may_not_serve_needs_its_own_build(example, tmp_pa
     assert [each["status"] for each in results] == ["failed", "cached", "cached", "cached"]
 
 
+def test_ci_warns_if_its_shards_would_each_build_the_wheel(example):
+    assert "give --shards 1 to build it once" in torchmatrix("ci", "github", cwd=example).err
+    assert "--shards" not in torchmatrix("ci", "github", "--shards", "1", cwd=example).err
+
+
 def test_it_fits_a_torch_in_its_range_and_no_other(example, pythons):
     wheel = wheel_of(example, "shrink", IDS[0])
     findings = torchmatrix("audit", wheel, "--python", pythons["2.6.0"], "--json", code=1).json["findings"]

@@ -41,7 +41,7 @@ def ci(
     as_json: options.Json = False,
 ) -> None:
     """Print a pipeline that builds the matrix on CPU runners, tests on GPU runners, and publishes what passed."""
-    from torchmatrix.generate.ci import UNKNOWN_ORIGIN, Pipeline, own_origin, unlocked
+    from torchmatrix.generate.ci import UNKNOWN_ORIGIN, Pipeline, own_origin, shared_across_shards, unlocked
 
     matrix = open_matrix(matrix_file)
     source = (own_origin() or UNKNOWN_ORIGIN) if install is None else install
@@ -53,6 +53,8 @@ def ci(
     if ids := unlocked(matrix):
         which = ids[0] + (f" and {len(ids) - 1} more" if len(ids) > 1 else "")
         warn(f"the lock lacks pins for {which}, so the pipeline has no --locked; run `torchmatrix lock`, and then this")
+    if wheel := shared_across_shards(matrix, shards, options.DIST):
+        warn(f"{wheel} serves several shards, and each would build its own instead; give --shards 1 to build it once")
     if service == Service.gitlab and matrix.settings.test.command and not no_gpu:
         warn("GitLab's own GPU runners need a paid tier; without one, set GPU_RUNNER to your own, or give --no-gpu")
     if service == Service.gitlab and not to:

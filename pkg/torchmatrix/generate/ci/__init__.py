@@ -15,7 +15,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from torchmatrix.engines.dockerfile import FIRST_LINE
 from torchmatrix.errors import BadInput
 from torchmatrix.matrix.matrix import Matrix
+from torchmatrix.matrix.selectors import shard
 from torchmatrix.packages.recipe import requests_for
+from torchmatrix.records.build import finished_builds
 
 # Each shard is two jobs, and GitHub allows 256 matrix jobs in a run.
 MOST_SHARDS = 100
@@ -45,6 +47,19 @@ def unlocked(matrix: Matrix) -> list[str]:
         if not (each.image.name in lock.images or "@" in each.image.name)
         or requests_for(each, ()).keys() - lock.combinations.get(each.id, {}).keys()
     ]
+
+
+def shared_across_shards(matrix: Matrix, shards: int | None, out: Path) -> str | None:
+    """A stable-ABI wheel in `out` that several shards would each compile again. Only a build can show one."""
+    ids, count = [each.id for each in matrix.combinations], _shard_count(matrix, shards)
+    shard_of = {name: number for number in range(count) for name in shard(ids, f"{number + 1}/{count}")}
+    records = (built.record for built in finished_builds(out, "*", lambda record: record.torch_range is not None))
+    known = (record for record in records if record.id in shard_of and record.built_as in shard_of)
+    return next((record.wheel for record in known if shard_of[record.id] != shard_of[record.built_as]), None)
+
+
+def _shard_count(matrix: Matrix, asked: int | None) -> int:
+    return asked or min(len(matrix.combinations), MOST_SHARDS)
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ class Pipeline:
         environment.filters["scalar"] = _scalar
         return environment.get_template(f"{self.service}.yml.j2").render(
             again=shlex.join(again),
-            shards=self.shards or min(len(matrix.combinations), MOST_SHARDS),
+            shards=_shard_count(matrix, self.shards),
             gpu=gpu,
             pages=not self.to,
             to=shlex.quote(self.to or ""),
