@@ -1,4 +1,4 @@
-#include <torch/types.h>
+#include <torch/torch.h>
 
 at::Tensor filled(at::Tensor like, int64_t count);
 at::Tensor cpu_product(at::Tensor a, at::Tensor b);
