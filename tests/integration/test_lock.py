@@ -9,6 +9,7 @@ import pytest
 from support.projects import ID, build_record, copy_project, edit
 from support.services import free_port
 from support.tool import REPOSITORY, torchmatrix
+from torchmatrix.engines.cuda_home import lacking_libraries
 from torchmatrix.packages.conda import resolve_conda
 from torchmatrix.packages.recipe import toolchain_requests
 
@@ -99,5 +100,5 @@ def test_a_locked_build_uses_the_pins_and_a_hash_that_differs_stops_it(project):
 
 @pytest.mark.parametrize("cuda", ["12.8", "12.9"])
 def test_the_libraries_that_condas_torch_lacks_can_be_had_for_a_recent_cuda(cuda):
-    pins = resolve_conda(toolchain_requests(cuda, 11, libraries=True)["cuda"], {})
+    pins = resolve_conda(toolchain_requests(cuda, 11, libraries=lacking_libraries([]))["cuda"], {})
     assert any(file.startswith("linux-64/libcusolver-dev-") for file in pins)

@@ -62,3 +62,8 @@ def cuda_tag(cuda: str) -> str:
 def python_abi(python: str) -> str:
     """The ABI tag of the usual CPython build: not the free-threaded one."""
     return "cp" + python.replace(".", "") + "m" * (python == "3.7")
+
+
+def brings_curand(torch: str) -> bool:
+    """Whether pip installs cuRAND along with this torch."""
+    return order(torch) < (2, 16)

@@ -9,9 +9,11 @@ from pathlib import Path
 from torchmatrix.host import process
 
 
-def brings_libraries(site_packages: Sequence[Path]) -> bool:
-    """Whether torch came with the headers of cuBLAS and its relatives. PyPI's does; conda's and older ones do not."""
-    return any(header for site in site_packages for header in site.glob("nvidia/*/include/cublas_v2.h"))
+def lacking_libraries(site_packages: Sequence[Path]) -> list[str]:
+    """Those of cuBLAS and its relatives whose headers did not come with torch. conda's and older ones bring none."""
+    headers = {"libcublas": "cublas_v2", "libcusolver": "cusolverDn", "libcusparse": "cusparse", "libcurand": "curand"}
+    found = {header.stem for site in site_packages for header in site.glob("nvidia/*/include/cu*.h")}
+    return [library for library, header in headers.items() if header not in found]
 
 
 def link_cuda_home(home: Path, toolkit: Path, site_packages: Sequence[Path]) -> None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchmatrix.engines.cuda_home import brings_libraries, installed_toolkit, link_cuda_home
+from torchmatrix.engines.cuda_home import installed_toolkit, lacking_libraries, link_cuda_home
 from torchmatrix.engines.protocol import Access, Base, Workspace
 from torchmatrix.errors import MachineLacks
 from torchmatrix.files.atomic import fingerprint
@@ -89,7 +89,7 @@ def toolchain_parts(requests: Mapping[str, Request], cuda: str) -> list[str]:
 def around(python: Path, sites: Sequence[Path], cuda: str, pins: Mapping[str, Pins], log: Log) -> "LocalEnvironment":
     """Make an environment from an interpreter that already has torch, by adding the toolchain."""
     if "cuda" in pins:
-        cuda_home: Path | None = linked_cuda_home(pins["cuda"], sites, log, libraries=not brings_libraries(sites))
+        cuda_home: Path | None = linked_cuda_home(pins["cuda"], sites, log, libraries=bool(lacking_libraries(sites)))
     else:
         cuda_home = installed_toolkit(cuda)
     if cuda_home is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchmatrix.engines import local
-from torchmatrix.engines.cuda_home import brings_libraries, installed_toolkit
+from torchmatrix.engines.cuda_home import installed_toolkit, lacking_libraries
 from torchmatrix.engines.extended import Extended
 from torchmatrix.errors import MachineLacks
 from torchmatrix.host.process import Log
@@ -30,7 +30,7 @@ class InterpreterEngine:
         local.check_machine()
         local.check_apt(recipe.apt)
         cuda = recipe.combination.cuda
-        requests = toolchain_requests(cuda, recipe.combination.gcc, libraries=not brings_libraries(self._sites))
+        requests = toolchain_requests(cuda, recipe.combination.gcc, libraries=lacking_libraries(self._sites))
         parts = local.toolchain_parts(requests, cuda)
         if "cuda" in parts and installed_toolkit(cuda) and not _can_be_resolved(requests["cuda"]):
             parts.remove("cuda")

@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from torchmatrix.compat import facts
-from torchmatrix.compat.versions import cuda_tag, order, python_abi
+from torchmatrix.compat.versions import brings_curand, cuda_tag, order, python_abi
 from torchmatrix.files.atomic import fingerprint
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Pins
@@ -103,7 +103,7 @@ def requests_for(combination: Combination, needs: Iterable[str]) -> dict[str, Re
     own_index = "" if build and build.on_pypi else cuda_tag(cuda)
     torch_spec = f"torch=={torch}+{own_index}" if own_index else f"torch=={torch}"
     return {
-        **toolchain_requests(cuda, combination.gcc),
+        **toolchain_requests(cuda, combination.gcc, libraries=[] if brings_curand(torch) else ["libcurand"]),
         "python": CondaRequest((f"python={python}", f"python_abi[build=*_{python_abi(python)}]", "pip")),
         "tools": tools,
         "torch": PypiRequest((torch_spec,), python, platform, torch_build=own_index, agrees_with=tools),
@@ -111,10 +111,10 @@ def requests_for(combination: Combination, needs: Iterable[str]) -> dict[str, Re
     }
 
 
-def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[str, Request]:
+def toolchain_requests(cuda: str, gcc: int, *, libraries: Collection[str] = ()) -> dict[str, Request]:
     """The requests for the compilers and CUDA.
 
-    `libraries` adds those that torch's headers need and it did not bring.
+    `libraries` are those that torch's headers need and it did not bring, like libcublas.
     """
     requests: dict[str, Request] = {
         "compilers": CondaRequest((f"gxx_impl_linux-64={gcc}", "binutils", "sysroot_linux-64=2.17", "ninja", "ccache")),
@@ -123,7 +123,7 @@ def toolchain_requests(cuda: str, gcc: int, *, libraries: bool = False) -> dict[
     }
     if order(cuda) >= (12, 0):
         extras = ["cuda-cuobjdump", "cuda-driver-dev", "cuda-profiler-api"] if cuda != "12.0" else []
-        extras += ["libcublas-dev", "libcusolver-dev", "libcusparse-dev", "libcurand-dev"] if libraries else []
+        extras += [f"{library}-dev" for library in libraries]
         requests["cuda"] = cuda_request(cuda, "cuda-nvcc-impl", "cuda-cudart-dev", *extras)
     elif (toolkit := facts.toolkits().get(cuda)) and toolkit.redist:
         # Before 11.8, cuda_profiler_api.h came with nvprof.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from torchmatrix.compat.versions import order
+from torchmatrix.compat.versions import brings_curand, order
 
 _TORCH = re.compile(r"lib(torch(_(cpu|cuda\w*|python|global_deps|nvshmem))?|c10(_cuda)?|caffe2\w*|shm)")
 _DRIVER = ("libcuda", "libnvidia-ml")
@@ -53,10 +53,10 @@ def supply_warnings(needed: Iterable[str], torch: str, cuda: str) -> Iterator[st
 
     Those few have a hash in their file names but keep their sonames, so they serve once torch has been imported.
     """
-    if order(torch) >= (2, 2):
-        return
     held = {"libcudart", "libgomp", "libnvToolsExt", "libnvrtc"}
-    if order(torch) >= (1, 12):
+    if order(torch) >= (2, 2):
+        held = (_CUDA.keys() | _APART.keys()) - (set() if brings_curand(torch) else {"libcurand"})
+    elif order(torch) >= (1, 12):
         held |= {"libcublas", "libcublasLt", *(["libcudnn"] if order(cuda) >= (11, 0) else [])}
     if lacking := sorted({name for name in needed if _stem(name) in (_CUDA.keys() | _APART.keys()) - held}):
         yield (

@@ -59,6 +59,7 @@ CASES = [
     ("open-universal", "a.py", "open(name, 'rU')", "open(name, 'r')"),
     ("safe-config-parser", "a.py", "parser.readfp(f)", "parser.read_file(f)"),
     ("imp", "a.py", "import os, imp\nimp.reload(os)", "import os\nimp = _Imp\nimp.reload(os)"),
+    ("pkg-resources", "a.py", "import pkg_resources", "pkg_resources = _pkg_resources()"),
     ("ffi", "_ext/op/__init__.py", "from torch.utils.ffi import _wrap_function", "from ._th import _wrap_function"),
     ("use-2to3", "setup.py", "extra['use_2to3'] = True", "= False"),
     ("setuptools-moved", "setup.py", "from pkg_resources import packaging", "import packaging"),
@@ -138,6 +139,16 @@ def test_mended_code_runs(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "plug_in", None)
     exec((result.tree.root / "a.py").read_text(), names := {"folder": str(tmp_path)})
     assert (names["__doc__"], names["f"](0), names["found"].X) == ("Doc.", math.inf, 7)
+
+
+def test_a_package_finds_its_version_and_its_files_without_pkg_resources(tmp_path, monkeypatch):
+    text = "from pkg_resources import DistributionNotFound, get_distribution, resource_string\n"
+    text += "version, code = get_distribution('pytest').version, resource_string('json', 'tool.py')\n"
+    monkeypatch.setitem(sys.modules, "pkg_resources", None)
+    exec((mended(source_of(tmp_path, {"a.py": text})).tree.root / "a.py").read_text(), names := {})
+    assert names["version"] == pytest.__version__ and b"def main" in names["code"]
+    with pytest.raises(names["DistributionNotFound"]):
+        names["get_distribution"]("no-such-package")
 
 
 def test_a_changed_default_is_warned_of_with_its_places(tmp_path):

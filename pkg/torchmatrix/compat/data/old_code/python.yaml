@@ -160,3 +160,12 @@ align-corners:
   port: If the code was written for an older torch, pass align_corners=True
   calls: {torch.nn.functional.grid_sample: 5, torch.nn.functional.affine_grid: 3}
   keyword: align_corners
+pkg-resources:
+  of: setuptools
+  last: "81"
+  api: pkg_resources
+  port: Use importlib.metadata and importlib.resources
+  mend: where setuptools no longer has pkg_resources, a package's own version and files are found through importlib
+  files: '(^|/)(?!setup)[^/]*\.py$'
+  moved: {'pkg_resources': '_pkg_resources()'}
+  helper: pkg_resources.py
