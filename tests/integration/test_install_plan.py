@@ -1,5 +1,6 @@
 """Which packages an install may change. uv is real; the packages, torch included, are stand-ins on a loopback index."""
 
+import tarfile
 from dataclasses import replace
 
 import pytest
@@ -200,6 +201,14 @@ def test_a_pin_on_a_release_for_older_pythons_gives_way_and_any_other_pin_holds(
     plan = plan_requirements(probe_interpreter(user.python), "old", needs, lift_pins=True)
     assert {change.name: change.new for change in plan.dependencies} == {"frames": "2.0", "wheel": "1"}
     assert plan.warnings == ["old asks for frames==1.0, and gets a release that has a wheel for this Python"]
+
+
+def test_a_package_moves_rather_than_force_a_release_that_has_no_wheel(user, tmp_path):
+    tiny_wheel(tmp_path / "simple", "jit", "2.0", "numpy>=1.25")
+    with tarfile.open(tmp_path / "simple/jit/jit-1.0.tar.gz", "w:gz") as sdist:
+        (tmp_path / "PKG-INFO").write_text("Metadata-Version: 2.2\nName: jit\nVersion: 1.0\n")
+        sdist.add(tmp_path / "PKG-INFO", "jit-1.0/PKG-INFO")
+    assert install(user, "jit") == {"jit": "2.0", "numpy": "1.26"}
 
 
 def test_a_package_that_asks_for_a_gpu_on_import_installs_where_there_is_none(user, capsys):

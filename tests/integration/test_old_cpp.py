@@ -46,6 +46,17 @@ def test_one_file_gets_every_mending_that_its_errors_call_for_and_a_clean_one_ge
     assert "<cfloat> is included, as no other header brings it in any more [standard-includes]" in ran.err
 
 
+def test_a_project_keeps_its_own_lerp_under_cxx_20(handmade):
+    source = "#include <math.h>\ninline __host__ __device__ float lerp(float a, float b, float t) { return a - t; }\n"
+    source += (
+        '__global__ void k(float* x) { *x = lerp(x[0], x[1], x[2]); }\nextern "C" int f() { return lerp(9, 1, 2); }\n'
+    )
+    check = "python -c 'import ctypes; assert ctypes.CDLL(\"handmade/old.so\").f() == 7'"
+    write_files(handmade, {"old.cu": source, "make.sh": f"{NVCC} -std=c++20 old.cu -o handmade/old.so && {check}\n"})
+    torchmatrix("build", cwd=handmade)
+    assert "own-lerp" in kinds(handmade, "handmade")
+
+
 def test_a_result_that_may_change_needs_the_flag(handmade):
     write_files(handmade, {"old.cu": SHUFFLE, "make.sh": f"{NVCC} -arch=sm_90a old.cu -o handmade/old.so\n"})
     refused = torchmatrix("build", cwd=handmade, code=1)
@@ -106,7 +117,8 @@ def test_a_project_that_needs_every_rule_builds_on_cuda_13_and_gives_the_right_r
     for_cpp = {name for name, rule in old_code.rules().items() if rule.mend and (rule.shims(name) or rule.in_copy)}
     by_code = {"warp-lockstep", "vendored-cub", "device-link", "same-stem", "cxx11-abi", "cuda_path"}
     used = kinds(project, "antique", "cu130-torch2.11.0-py312")
-    assert for_cpp | by_code <= used
+    # That rule needs C++20, and has a test of its own.
+    assert (for_cpp - {"own-lerp"}) | by_code <= used
 
 
 def test_old_code_that_the_build_does_not_read_leaves_the_wheel_as_it_was(built):

@@ -54,15 +54,22 @@ def resolve_changes(
             for name, package in installed.packages.items()
         }
         _write(scratch / "wanted.txt", (str(each).partition("; ")[0] for each in wanted))
-        for fixed in (stubs.keys(), stubs.keys() & held):
+
+        def resolve(fixed: Iterable[str], *flags: str) -> process.Finished:
             _write(scratch / "limits.txt", [*limits, *(f"{name} @ {stubs[name].as_uri()}" for name in fixed)])
             # The versions in the output file are the ones that uv prefers.
             _write(scratch / "pins.txt", (f"{name}=={each.version}" for name, each in installed.packages.items()))
             files = ["wanted.txt", "-c", "limits.txt", "-o", "pins.txt", "--find-links", "installed"]
             quiet = ["--quiet", "--no-header", "--no-annotate"]
             with waiting_for(lambda: "the package index, to resolve dependencies"):
-                finished = run_uv(["pip", "compile", "--python", python, *files, *quiet], process.discard, scratch)
-            if finished.code == 0:
+                return run_uv(["pip", "compile", "--python", python, *files, *quiet, *flags], process.discard, scratch)
+
+        attempts: list[tuple[set[str], list[str]]] = [(set(stubs), []), (stubs.keys() & held, [])]
+        # Keeping every package can drive uv back to a release so old that it has no wheel for this Python.
+        if resolve(stubs, "--no-build").code:
+            attempts.insert(0, (stubs.keys() & held, ["--no-build"]))
+        for fixed, flags in attempts:
+            if (finished := resolve(fixed, *flags)).code == 0:
                 return _changes((scratch / "pins.txt").read_text(encoding="utf-8"), installed, scratch.as_uri())
         said = re.sub(r" @ file://\S+\.whl| \(from file://\S+\.whl\)", "", " ".join(finished.tail.split()))
     if "No solution found" in said or "conflicting URLs" in said:

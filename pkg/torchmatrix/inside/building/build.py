@@ -107,6 +107,8 @@ def _run(attempt: Attempt, work: Path, *, keep_archs: bool) -> tuple[int, Ledger
         "TMPDIR": str(work / "tmp"),
         # A repository around the cache is not the project's.
         "GIT_CEILING_DIRECTORIES": str(work),
+        # A new torch puts ccache before the compilers if it finds one, and a workspace has no use for its cache.
+        "CCACHE_DISABLE": "1",
         # CMake 4 refuses a project that names a minimum below this.
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         PACKAGE_FOLDER: str(here),

@@ -47,3 +47,10 @@ same-stem:
   api: two sources that differ only in their ending
   port: Rename one of them
   mend: sources that differ only in their ending got object files of their own
+own-lerp:
+  of: gcc
+  api: a function lerp of its own, which C++20 has too
+  error: '\blerp\([^)]*\)\W+ (?:conflicts with a previous declaration|is ambiguous)|more than one instance of overloaded function "lerp"'
+  port: Give it another name, or put it into a namespace
+  mend: the project's own lerp has another name, beside the one that C++20 added
+  include: own_lerp.h
