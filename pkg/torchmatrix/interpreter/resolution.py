@@ -66,7 +66,7 @@ def resolve_changes(
 
         attempts: list[tuple[set[str], list[str]]] = [(set(stubs), []), (stubs.keys() & held, [])]
         # Keeping every package can drive uv back to a release so old that it has no wheel for this Python.
-        if resolve(stubs, "--no-build").code:
+        if resolve(stubs, "--no-build", "--prerelease", "disallow").code:
             attempts.insert(0, (stubs.keys() & held, ["--no-build"]))
         for fixed, flags in attempts:
             if (finished := resolve(fixed, *flags)).code == 0:
