@@ -49,6 +49,8 @@ def test_a_wheel_that_serves_every_python_is_compiled_once_and_again_when_a_pin_
     edit(project / "setup.py", '"module.cpp", ', "")
     edit(project / "setup.py", "    cmdclass", '    options={"bdist_wheel": {"py_limited_api": "cp39"}},\n    cmdclass')
     edit(project / "setup.py", '"kernel.cu"]', '"kernel.cu"], py_limited_api=True')
+    # So that only the pins can tell the builds apart, and not the lock as one of the sources.
+    write_files(project, {".gitignore": "matrix.lock\ndist\n"})
     torchmatrix("lock", cwd=project)
     assert statuses(project) == ["built", "cached"]
     assert wheel_of(project, combination=SECOND).read_bytes() == wheel_of(project).read_bytes()
