@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from builds_suite.clock import Cost, cost_of
@@ -57,6 +57,9 @@ class Bench:
             cost_of([*TORCHMATRIX, "shell", each, "--", "python", "-c", "import torch.utils.cpp_extension"], folder)
         return folder
 
+    def with_one_arch(self) -> "Bench":
+        return replace(self, archs=self.archs[-1:])
+
     def ids(self, folder: Path) -> list[str]:
         plan = cost_of([*TORCHMATRIX, "plan", "--all", "--json"], folder).output
         return [each["id"] for each in json.JSONDecoder().raw_decode(plan[plan.index("{") :])[0]["combinations"]]
@@ -75,9 +78,9 @@ class Bench:
         remove_tree(folder / "source")
         return shutil.copytree(open_source(read_project(f"pypi:{release}"), folder).tree.root, folder / "source")
 
-    def stock(self, folder: Path, archs: list[str] | None = None) -> dict[str, str]:
+    def stock(self, folder: Path) -> dict[str, str]:
         """The variables for the project's own build, in the environment of the folder's matrix."""
-        return stock_variables(folder, [], archs or self.archs, self.jobs)
+        return stock_variables(folder, [], self.archs, self.jobs)
 
     def once(self, name: str, run: str, measure: Callable[[], Cost]) -> Cost:
         """A stock build, which `--reuse-plain` takes from an earlier run."""

@@ -34,12 +34,12 @@ def cold(bench: Bench, release: str) -> list[Row]:
 
 
 def heavy(bench: Bench) -> list[Row]:
-    return [replace(row, case=f"{HEAVY}, cold, one arch") for row in cold(_one_arch(bench), HEAVY)]
+    return [replace(row, case=f"{HEAVY}, cold, one arch") for row in cold(bench.with_one_arch(), HEAVY)]
 
 
 def cluster(bench: Bench) -> list[Row]:
     """What leaves the host. Workers that do not exist here can only be predicted."""
-    bench, name = _one_arch(bench), HEAVY.partition("==")[0]
+    bench, name = bench.with_one_arch(), HEAVY.partition("==")[0]
     folder = bench.project(name, "cluster", {"project": f"pypi:{HEAVY}"})
     bench.forget(name)
     with _workers(folder) as address:
@@ -68,10 +68,6 @@ def second_torch(bench: Bench) -> list[Row]:
     faults = [f"{file['file']} was compiled again" for file in files if "cached" not in file["how"]]
     note = f"{len(faults)} of {len(files)} kernel files compiled again"
     return [Row("pkg/ops, a second torch", None, second.cpu_seconds, None, note, faults if files else ["no kernels"])]
-
-
-def _one_arch(bench: Bench) -> Bench:
-    return replace(bench, archs=bench.archs[-1:])
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-from dataclasses import replace
 from pathlib import Path
 
 from builds_suite.bench import STOCK_WHEEL, Bench, Row, record_in
@@ -37,7 +36,7 @@ def first_build(bench: Bench, keys: dict = KEYS) -> tuple[Path, Cost]:
 
 def edits(bench: Bench) -> list[Row]:
     """Both sides have built the project once. The audit, which ends our build, loads the module."""
-    bench, copies = replace(bench, archs=bench.archs[-1:]), []
+    bench, copies = bench.with_one_arch(), []
     for run in ("edit-stock", "edit"):
         folder = bench.project(NAME, run, KEYS)
         copies.append(bench.checkout(RELEASE, folder))

@@ -67,3 +67,8 @@ def python_abi(python: str) -> str:
 def brings_curand(torch: str) -> bool:
     """Whether pip installs cuRAND along with this torch."""
     return order(torch) < (2, 16)
+
+
+def cuda_serves(own: str, other: str) -> bool:
+    """Whether a binary for one CUDA finds its libraries in another. Within a major version they only grow."""
+    return order(own)[0] == order(other)[0] and order(own) <= order(other)

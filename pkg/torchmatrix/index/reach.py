@@ -8,7 +8,7 @@ from typing import NamedTuple
 from packaging.tags import Tag
 
 from torchmatrix.compat import facts
-from torchmatrix.compat.versions import nearest, order
+from torchmatrix.compat.versions import cuda_serves, nearest, order
 from torchmatrix.index.record import Published, pair_folder
 from torchmatrix.wheels.tags import admits, allows
 
@@ -56,9 +56,7 @@ def pythons(wheel: Published, torch: str) -> list[str]:
 
 
 def _serves(wheel: Published, pair: Pair) -> bool:
-    """CUDA's libraries only grow within one major version."""
-    own, other = order(wheel.cuda), order(pair.cuda)
-    return pair.torch in wheel.serves and own[0] == other[0] and own <= other
+    return pair.torch in wheel.serves and cuda_serves(wheel.cuda, pair.cuda)
 
 
 @cache

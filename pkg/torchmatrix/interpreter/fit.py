@@ -10,7 +10,7 @@ from packaging.tags import Tag
 from torchmatrix.compat.arch import GpuCode
 from torchmatrix.compat.running import driver_lacks, serving_code
 from torchmatrix.compat.torch_versions import TorchVersions
-from torchmatrix.compat.versions import order
+from torchmatrix.compat.versions import cuda_serves, order
 from torchmatrix.interpreter.finding import Finding
 from torchmatrix.interpreter.probe import Interpreter
 from torchmatrix.wheels.tags import abi_tag, admits, allows, pythons_named
@@ -66,7 +66,7 @@ def _torch(needs: WheelNeeds, machine: Interpreter) -> Iterator[Finding]:
 
 
 def _serves_cuda(needs: WheelNeeds, own: str, other: str) -> bool:
-    return own == other or (needs.is_stable and order(own)[0] == order(other)[0] and order(own) < order(other))
+    return own == other or (needs.is_stable and cuda_serves(own, other))
 
 
 def _python(needs: WheelNeeds, machine: Interpreter) -> Iterator[Finding]:

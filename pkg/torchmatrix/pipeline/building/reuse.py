@@ -12,7 +12,7 @@ from packaging.utils import parse_wheel_filename
 from torchmatrix import __version__
 from torchmatrix.compat import old_code
 from torchmatrix.compat.torch_versions import TorchVersions
-from torchmatrix.compat.versions import cuda_tag, order
+from torchmatrix.compat.versions import cuda_serves, cuda_tag, order
 from torchmatrix.engines.steps import inside_tree
 from torchmatrix.errors import BadInput
 from torchmatrix.files.atomic import fingerprint
@@ -74,10 +74,8 @@ def _earlier(combinations: Iterable[Combination], later: Combination) -> list[Co
 
 
 def _precedes(builder: Combination, later: Combination) -> bool:
-    """CUDA's libraries keep their names, and only grow, within one major version."""
-    ours, theirs = order(builder.cuda), order(later.cuda)
     is_older = order(FIRST_STABLE) <= order(builder.torch) <= order(later.torch) and builder.label != later.label
-    return is_older and ours[0] == theirs[0] and ours <= theirs
+    return is_older and cuda_serves(builder.cuda, later.cuda)
 
 
 def _with_range(out: Path, combination: Combination) -> list[Built]:
