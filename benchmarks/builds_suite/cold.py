@@ -30,11 +30,12 @@ def cold(bench: Bench, release: str) -> list[Row]:
     faults = code_differences(stock, fast) if kernels else ["there were no kernels to compare"]
     memory = f"peak memory {plain.peak_bytes / 2**30:.1f} GiB stock, {ours.peak_bytes / 2**30:.1f} GiB ours"
     note = f"{len(faults)} of {kernels:,} kernels differ; {memory}"
-    return [Row(f"{release}, cold, {len(bench.archs)} archs", plain.cpu_seconds, ours.cpu_seconds, None, note, faults)]
+    note += "; the stock build may be from an earlier run" if bench.reuse_plain else ""
+    return [Row(f"{release}, cold, {len(bench.archs)} archs", plain.cpu_seconds, ours.cpu_seconds, 1.5, note, faults)]
 
 
 def heavy(bench: Bench) -> list[Row]:
-    return [replace(row, case=f"{HEAVY}, cold, one arch") for row in cold(bench.with_one_arch(), HEAVY)]
+    return [replace(row, case=f"{HEAVY}, cold, one arch", target=None) for row in cold(bench.with_one_arch(), HEAVY)]
 
 
 def cluster(bench: Bench) -> list[Row]:
