@@ -1,6 +1,7 @@
 """The loop of a kernel's author: other archs and variables, symbols, an editor, a failure, and one test."""
 
 import json
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -49,6 +50,15 @@ def test_a_debug_build_leads_from_an_address_to_its_line(debugged, tmp_path):
     file, line = place.rsplit(":", 1)
     assert "int launch_saxpy" in Path(file).read_text().splitlines()[int(line) - 1]
     assert f'"{debugged[0]}/kernel.cu"' in ptx
+
+
+def test_a_debug_build_of_a_second_checkout_names_its_own_folder(debugged, tmp_path):
+    project = shutil.copytree(debugged[0], tmp_path / "second", ignore=shutil.ignore_patterns("dist"))
+    torchmatrix("build", "--debug", "--arch", "A100", "--env", "MACRO=FROM_ENV", cwd=project)
+    with zipfile.ZipFile(next(project.glob("dist/debug/*/*/*.whl"))) as wheel:
+        binary = wheel.read(next(name for name in wheel.namelist() if name.endswith(".so")))
+    assert bytes(project) in binary
+    assert bytes(debugged[0]) not in binary
 
 
 def test_compile_commands_name_only_what_outlasts_the_build(debugged):

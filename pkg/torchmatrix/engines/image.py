@@ -1,9 +1,12 @@
 """From a recipe to an image: pull the base, check its digest, build the Dockerfile."""
 
 import hashlib
+import math
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from torchmatrix.engines.client import LABEL, Client
@@ -17,8 +20,11 @@ from torchmatrix.host.disk import shortage
 from torchmatrix.host.failures import tells_of_full_disk
 from torchmatrix.host.process import Log
 from torchmatrix.packages.recipe import Recipe
+from torchmatrix.packages.registry import download_size
 
-_BASE_GIGABYTES = 20
+_LARGEST_GIGABYTES = 30
+_UNPACKED = 3
+"""An estimate of the room that a pull takes for each byte: layers double when they are unpacked beside the download."""
 _WRONG_DIGEST = re.compile(r"manifest unknown|manifest for .* not found|: not found|verification failed|digest did not")
 
 
@@ -67,7 +73,7 @@ def _pull_base(
         if digest and client.inspect_image(name):
             raise CheckFailed(f"{name} on this machine does not have the pinned digest {digest}", relock)
         raise BaseUnavailable(f"{name} is not on this machine, and --pull is never", "Pull it, or use --base-image.")
-    if client.storage and (lack := shortage(client.storage, _BASE_GIGABYTES)):
+    if client.storage and (lack := lack_of_room(client.storage, reference)):
         raise BaseUnavailable(f"{name} {lack}", f"Free some with `torchmatrix clean` or `{client.name} system prune`.")
     log(f"pulling {reference}")
     pulled = client.run("pull", reference, log=log)
@@ -81,6 +87,14 @@ def _pull_base(
         raise BaseUnavailable((full := _full_disk(client)).cause, full.fix, place=full.place)
     fix = "Check the network and the name, or set `registry` in the matrix to a mirror."
     raise BaseUnavailable(f"cannot pull {name}: {_last(pulled.tail)}", fix)
+
+
+def lack_of_room(storage: Path, reference: str) -> str | None:
+    """The registry is asked only if the disk is short for the largest images. If it does not say, the pull decides."""
+    if shortage(storage, _LARGEST_GIGABYTES):
+        with suppress(MachineLacks):
+            return shortage(storage, math.ceil(_UNPACKED * download_size(reference) / 10**9))
+    return None
 
 
 def _build(

@@ -1,4 +1,4 @@
-"""Ask a registry for an image's digest or a repository's tags, without pulling and without an engine."""
+"""Ask a registry for an image's digest or size or a repository's tags, without pulling and without an engine."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from torchmatrix.errors import MachineLacks
 from torchmatrix.host.download import NetworkError, request
@@ -30,17 +30,24 @@ class RegistryUnreachable(MachineLacks):
 
 
 def image_digest(reference: str) -> str:
-    name, at, digest = reference.partition("@")
-    if at:
-        return digest
-    host, _, path = name.partition("/")
-    repository, _, tag = path.partition(":")
-    return _ask(host, repository, f"manifests/{tag or 'latest'}", _digest, f"the digest of {reference}")
+    return reference.partition("@")[2] or _ask_manifest(reference, _digest, "digest")
+
+
+def download_size(reference: str) -> int:
+    """The bytes of its compressed layers for x86_64. Docker Hub counts the question as a pull."""
+    return _ask_manifest(reference, _size, "size")
 
 
 def image_tags(name: str) -> list[str]:
     host, _, repository = name.partition("/")
     return _ask(host, repository, "tags/list", _tags, f"the tags of {name}")
+
+
+def _ask_manifest(reference: str, read: Callable[[str, str], T], what: str) -> T:
+    name, _, digest = reference.partition("@")
+    host, _, path = name.partition("/")
+    repository, _, tag = path.partition(":")
+    return _ask(host, repository, f"manifests/{digest or tag or 'latest'}", read, f"the {what} of {reference}")
 
 
 def _ask(host: str, repository: str, path: str, read: Callable[[str, str], T], what: str) -> T:
@@ -72,9 +79,22 @@ def _digest(url: str, name: str) -> str:
     return "sha256:" + hashlib.sha256(_fetch("GET", url, headers)[1]).hexdigest()
 
 
+def _size(url: str, name: str) -> int:
+    headers = {"Accept": _MANIFESTS, **_login_for("HEAD", url, name)}
+    manifest = json.loads(_fetch("GET", url, headers)[1])
+    if "manifests" in manifest:
+        digest = {each["platform"]["architecture"]: each["digest"] for each in manifest["manifests"]}["amd64"]
+        manifest = json.loads(_fetch("GET", f"{url.rpartition('/')[0]}/{quote(digest, ':')}", headers)[1])
+    return sum(int(layer["size"]) for layer in manifest["layers"])
+
+
+def _login_for(method: str, url: str, name: str) -> dict[str, str]:
+    with request(method, url) as response:
+        return _authorization(response.headers.get("WWW-Authenticate", ""), name) if response.status == 401 else {}
+
+
 def _tags(url: str, name: str) -> list[str]:
-    with request("GET", url) as response:
-        headers = _authorization(response.headers.get("WWW-Authenticate", ""), name) if response.status == 401 else {}
+    headers = _login_for("GET", url, name)
     tags: list[str] = []
     for _ in range(_MOST_PAGES):
         answer, body = _fetch("GET", url, headers)

@@ -35,7 +35,7 @@ def _compile(
     is_mendable: Callable[[bytes], bool],
     scratch: str,
 ) -> Outcome:
-    store, tools = Store(settings.cache), key_of(settings.tools, settings.for_wheel)
+    store, tools = Store(settings.cache), key_of(settings.tools, settings.for_wheel, settings.top)
     plan = plan_for(request, settings, scratch)
     direct_mode = DirectMode(request.source, plan, settings, store, tools)
     known = direct_mode.find()
