@@ -56,6 +56,23 @@ def print_table(rows: list[Row]) -> None:
         print(f"| {row.case} | {stock} | {ours} | {ratio} | {target}{', missed' * bool(row.misses)} | {row.note} |")
 
 
+def print_profiles(rows: list[Row]) -> None:
+    if profiled := [row for row in rows if row.profile]:
+        print(f"\n| Ours, CPU s | {' | '.join(profiled[0].profile)} |\n|---|{'--:|' * len(profiled[0].profile)}")
+    for row in profiled:
+        print(f"| {row.case} | {' | '.join(map(str, row.profile.values()))} |")
+
+
+def projects_report(found: dict[str, list[Row]]) -> dict:
+    """The cold builds by project. Their `speedup` counts only the compilers and the wrapper."""
+    reports = {name: rows[0].report for name, rows in found.items() if rows[0].report}
+    projects = [report for name, report in reports.items() if name in PROJECTS or name not in CASES]
+    for project in (each for each in projects if each["name"] == repeats.NAME):
+        project["builds"] |= {run: reports[run] for run in ("python-file", "second-python") if run in reports}
+    mean = statistics.geometric_mean(each["speedup"] for each in projects) if projects else None
+    return {"projects": projects, "geometric_mean": mean, "second_torch": reports.get(cold.OPS)}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     names = f"of {', '.join(CASES)}, or NAME==VERSION for a cold build of any project on PyPI; default: all of those"
@@ -76,13 +93,16 @@ def main() -> int:
     (out := options.out.resolve() / f"cuda-{options.cuda}").mkdir(parents=True, exist_ok=True)
     bench = Bench(out, options.cuda, torch, python, options.archs or archs, options.jobs, options.reuse_plain)
     found = {name: rows_of(name, bench, resume=options.resume) for name in wanted}
+    by_project = projects_report(found)
     rows = [row for name in PROJECTS for row in found.pop(name, [])]
     rows += [mean_of(rows)] if len(rows) == len(PROJECTS) else []
     rows += [row for each in found.values() for row in each]
     machine = {"platform": platform.platform(), "cores": os.cpu_count(), "load": os.getloadavg()[2]}
-    report = {"machine": machine, "cuda": bench.cuda, "archs": bench.archs, "rows": [asdict(row) for row in rows]}
+    report = {"machine": machine, "cuda": bench.cuda, "archs": bench.archs, **by_project}
+    report["rows"] = [{key: value for key, value in asdict(row).items() if key != "report"} for row in rows]
     (options.out / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     print_table(rows)
+    print_profiles(rows)
     misses = [miss for row in rows for miss in row.misses]
     print(*(f"\nmissed: {miss}" for miss in misses), sep="")
     return 1 if misses else 0

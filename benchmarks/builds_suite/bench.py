@@ -28,6 +28,9 @@ class Row:
     note: str = ""
     faults: list[str] = field(default_factory=list)
     """What is wrong with the result, whatever the time."""
+    profile: dict[str, float] = field(default_factory=dict)
+    report: dict = field(default_factory=dict)
+    """What report.json says of it outside `rows`."""
 
     @property
     def misses(self) -> list[str]:
@@ -88,6 +91,12 @@ class Bench:
         if not (self.reuse_plain and file.exists()):
             file.write_text(json.dumps(asdict(measure())))
         return Cost(**json.loads(file.read_text()))
+
+
+def build_report(folder: Path, cost: Cost) -> dict:
+    record = record_in(folder)
+    kept = {"wheel": str(record["wheel"]), "compile_cpu_seconds": record["compile_cpu_seconds"]}
+    return kept | {"cpu_seconds": cost.cpu_seconds, "seconds": cost.seconds, "files": record["files"]}
 
 
 def record_in(folder: Path) -> dict:

@@ -7,12 +7,14 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
 from torchmatrix.pipeline.building.compiler_cache import REMOTE
+
+KINDS = ("preprocessor", "wrapper", "cudafe++", "cicc", "ptxas", "gcc")
 
 
 @dataclass(frozen=True)
@@ -20,26 +22,42 @@ class Cost:
     cpu_seconds: float
     seconds: float
     peak_bytes: int
-    """The most memory that its processes held together, sampled four times a second."""
+    """The most memory that its processes held together."""
     output: str
+    profile: dict[str, float] = field(default_factory=dict)
+    """The CPU seconds of each kind of program. Like the memory it is sampled, so it lacks each one's last moment."""
 
 
 def cost_of(argv: list, folder: Path, variables: dict[str, str] | None = None) -> Cost:
     started, peak, ended = time.monotonic(), [0], threading.Event()
     child = _start(argv, folder, variables)
+    seen: dict[psutil.Process, tuple[str, float]] = {}
 
     def sample() -> None:
-        while not ended.wait(0.25):
+        while not ended.wait(0.1):
             with suppress(psutil.Error):
-                peak.append(sum(each.memory_info().rss for each in _tree(child)))
+                tree = _tree(child)
+                seen.update((each, (_kind(each.cmdline()), sum(each.cpu_times()[:2]))) for each in tree)
+                peak.append(sum(each.memory_info().rss for each in tree))
 
-    threading.Thread(target=sample, daemon=True).start()
+    (sampler := threading.Thread(target=sample, daemon=True)).start()
     output = child.stdout.read()
     _, status, usage = os.wait4(child.pid, 0)
     ended.set()
+    seconds = round(time.monotonic() - started, 2)
+    sampler.join()
     if status:
         sys.exit(f"{' '.join(map(str, argv))} failed in {folder}:\n{output[-4000:]}")
-    return Cost(round(usage.ru_utime + usage.ru_stime, 2), round(time.monotonic() - started, 2), max(peak), output)
+    total = round(usage.ru_utime + usage.ru_stime, 2)
+    profile = {kind: round(sum(used for each, used in seen.values() if each == kind), 1) for kind in KINDS}
+    return Cost(total, seconds, max(peak), output, profile | {"the rest": round(total - sum(profile.values()), 1)})
+
+
+def _kind(argv: list[str]) -> str:
+    program = os.path.basename("".join(argv[:1]))
+    if program in ("cc1", "cc1plus"):
+        return "preprocessor" if "-E" in argv else "gcc"
+    return "wrapper" if "compiler.main" in argv else program
 
 
 def cpu_seconds_until(pattern: str, argv: list, folder: Path, variables: dict[str, str] | None = None) -> float:

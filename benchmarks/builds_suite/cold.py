@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from builds_suite.bench import Bench, Row, record_in
+from builds_suite.bench import Bench, Row, build_report, record_in
 from builds_suite.clock import cost_of
 from torchmatrix.wheels.kernels import DATA, code_differences, wheel_code
 
@@ -27,11 +27,22 @@ def cold(bench: Bench, release: str) -> list[Row]:
     ours = bench.build(folder := bench.project(name, "fast", keys))
     stock, fast = (wheel_code(record_in(each)["wheel"]) for each in (folder.with_name("plain"), folder))
     kernels = sum(len(copies) for (_, _, kernel), copies in stock.items() if kernel != DATA)
-    faults = code_differences(stock, fast) if kernels else ["there were no kernels to compare"]
+    differences = code_differences(stock, fast)
+    faults = differences if kernels else ["there were no kernels to compare"]
     memory = f"peak memory {plain.peak_bytes / 2**30:.1f} GiB stock, {ours.peak_bytes / 2**30:.1f} GiB ours"
     note = f"{len(faults)} of {kernels:,} kernels differ; {memory}"
     note += "; the stock build may be from an earlier run" if bench.reuse_plain else ""
-    return [Row(f"{release}, cold, {len(bench.archs)} archs", plain.cpu_seconds, ours.cpu_seconds, 1.5, note, faults)]
+    builds = {"plain": build_report(folder.with_name("plain"), plain), "fast": build_report(folder, ours)}
+    report = {
+        "name": name,
+        "plain_is_from_an_earlier_run": bench.reuse_plain,
+        "speedup": round(builds["plain"]["compile_cpu_seconds"] / builds["fast"]["compile_cpu_seconds"], 2),
+        "kernels": kernels,
+        "differences": differences,
+        "builds": builds,
+    }
+    case = f"{release}, cold, {len(bench.archs)} archs"
+    return [Row(case, plain.cpu_seconds, ours.cpu_seconds, 1.5, note, faults, ours.profile, report)]
 
 
 def heavy(bench: Bench) -> list[Row]:
@@ -66,9 +77,11 @@ def second_torch(bench: Bench) -> list[Row]:
     bench.build(bench.project(OPS, "first-torch", keys))
     second = bench.build(folder := bench.project(OPS, "second-torch", keys, [{"torch": SECOND_TORCH}]))
     files = [file for file in record_in(folder)["files"] if file["file"].endswith(".cu")]
-    faults = [f"{file['file']} was compiled again" for file in files if "cached" not in file["how"]]
-    note = f"{len(faults)} of {len(files)} kernel files compiled again"
-    return [Row("pkg/ops, a second torch", None, second.cpu_seconds, None, note, faults if files else ["no kernels"])]
+    again = [file["file"] for file in files if "cached" not in file["how"]]
+    faults = [f"{file} was compiled again" for file in again] if files else ["no kernels"]
+    note = f"{len(again)} of {len(files)} kernel files compiled again"
+    report = {"kernel_files": len(files), "compiled_again": again}
+    return [Row("pkg/ops, a second torch", None, second.cpu_seconds, None, note, faults, report=report)]
 
 
 @contextmanager

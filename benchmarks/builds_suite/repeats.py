@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-from builds_suite.bench import STOCK_WHEEL, Bench, Row, record_in
+from builds_suite.bench import STOCK_WHEEL, Bench, Row, build_report, record_in
 from builds_suite.clock import Cost, cost_of, cpu_seconds_until
 from stock import TORCHMATRIX
 
@@ -51,15 +51,16 @@ def edits(bench: Bench) -> list[Row]:
         for copy in copies:
             (copy / _KERNEL).write_text(text.replace(_LINE, line))
 
-    def both(line: str) -> tuple[float, float]:
+    def both(line: str, case: str = "", target: int | None = None) -> Row:
         write(line)
         theirs = cost_of(["sh", "-c", f"{_IN_PLACE} && {_IMPORT}"], stock, variables)
-        return theirs.cpu_seconds, bench.build(ours.parent).cpu_seconds
+        cost = bench.build(ours.parent)
+        return Row(case, theirs.cpu_seconds, cost.cpu_seconds, target, profile=cost.profile)
 
     both(_LINE)
     rows = [
-        Row("one line of a kernel edited, one arch, until it imports", *both("prod_sum[thread] -= v1 * v2;"), 10),
-        Row("the same, with a line and a name added", *both("const auto both = v1 * v2;\nprod_sum[thread] += both;")),
+        both("prod_sum[thread] -= v1 * v2;", "one line of a kernel edited, one arch, until it imports", 10),
+        both("const auto both = v1 * v2;\nprod_sum[thread] += both;", "the same, with a line and a name added"),
     ]
     write("prod_sum[thread] += v1 * no_such_name;")
     said = r"error.*no_such_name"
@@ -75,30 +76,32 @@ def one_more_arch(bench: Bench) -> list[Row]:
     added = bench.build(folder := bench.project(NAME, "one-more-arch", KEYS))
     faults = [] if record_in(folder)["sha256"] == digest else ["its bytes are not a cold build's"]
     case = f"{bench.archs[-1]} added to {len(bench.archs) - 1} archs, against our own cold build"
-    return [Row(case, cold.cpu_seconds, added.cpu_seconds, 4, "other bytes" if faults else "the same bytes", faults)]
+    note = "other bytes" if faults else "the same bytes"
+    return [Row(case, cold.cpu_seconds, added.cpu_seconds, 4, note, faults, added.profile)]
 
 
 def second_python(bench: Bench) -> list[Row]:
     python = next(each for each in reversed(PYTHONS) if each != bench.python)
     stock = stock_wheel(bench, python=python)
     first_build(bench)
-    second = bench.build(bench.project(NAME, "second-python", KEYS, [{"python": python}]))
-    return [Row("a second Python", stock.cpu_seconds, second.cpu_seconds, 12)]
+    second = bench.build(folder := bench.project(NAME, "second-python", KEYS, [{"python": python}]))
+    report = build_report(folder, second)
+    return [Row("a second Python", stock.cpu_seconds, second.cpu_seconds, 12, profile=second.profile, report=report)]
 
 
 def python_file(bench: Bench) -> list[Row]:
     folder, _ = first_build(bench)
     source = bench.checkout(RELEASE, folder)
     (source / "setup.py").write_text((source / "setup.py").read_text() + "# changed\n")
-    changed = bench.build(bench.project(NAME, "python-file", {"project": str(source)}))
-    return [Row("one Python file changed", None, changed.cpu_seconds, 20)]
+    changed = bench.build(folder := bench.project(NAME, "python-file", {"project": str(source)}))
+    return [Row("one Python file changed", None, changed.cpu_seconds, 20, report=build_report(folder, changed))]
 
 
 def whole_matrix(bench: Bench) -> list[Row]:
     stock = sum(stock_wheel(bench, torch, python).cpu_seconds for torch in TORCHES for python in PYTHONS)
     bench.forget(NAME)
     ours = bench.build(bench.project(NAME, "matrix", KEYS, [{"torch": TORCHES, "python": PYTHONS}]))
-    return [Row("3 torch versions x 3 Pythons, cold", stock, ours.cpu_seconds, 8)]
+    return [Row("3 torch versions x 3 Pythons, cold", stock, ours.cpu_seconds, 8, profile=ours.profile)]
 
 
 def latency(bench: Bench) -> list[Row]:

@@ -55,11 +55,13 @@ def test_the_host_does_without_the_kernels_bodies_and_registers_all_that_they_us
     [
         ("i < 4", "i < 8", 0, 0),
         ("x + table", "x - table", 0, 0),
+        ("out[i] = at", "out[i] += at", 0, 0),
+        ("x + table[x & 1]", "x * x + table[x & 1] / (x ? x : 7)", 0, 0),
         ("at::twice", "at::thrice", 1, 0),
         ("<<<1, 32>>>", "<<<1, 64>>>", 0, 1),
         ("  #pragma unroll\n", "", 0, 1),
     ],
-    ids=["a kernel", "a device function", "another name from the headers", "the host's code", "a line less"],
+    ids=["a kernel", "a device function", "temporaries", "size", "another library name", "the host", "a line less"],
 )
 def test_an_edit(first, old, new, prunings, host_compiles, tmp_path):
     edited = compiled(first.folder.with_name(tmp_path.name), SOURCE.replace(old, new), after=first)

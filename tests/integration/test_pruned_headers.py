@@ -74,6 +74,16 @@ TRAPS = {
         "__global__ void fill(int* out) { *out = at::Twice().of(*out); }",
         "fill",
     ),
+    "a class whose only virtual function nothing names": (
+        "namespace at { struct Shape { virtual int sides() const; char tag; }; }",
+        "__global__ void fill(int* out) { *out = sizeof(at::Shape); }",
+        "fill",
+    ),
+    "an intrinsic that only a library's template calls": (
+        "namespace at { template <class T> __device__ T load(const T* x) { return __funnelshift_l(1, 2, __ldg(x)); } }",
+        "__global__ void fill(int* out) { *out = at::load(out + 1); }",
+        "fill",
+    ),
     "a variable on the device that nothing uses": (
         """namespace at {
         #ifdef __CUDA_ARCH__
@@ -111,6 +121,19 @@ def test_a_trap_changes_no_kernel(trap, tmp_path):
     ]
     assert stubs[0] == stubs[1] != set()
     assert "torchmatrix" not in fast.messages
+
+
+def test_an_overload_that_only_the_host_pass_keeps_still_chooses_the_kernel(tmp_path):
+    library = "struct IValue { IValue(const Size&) {} }; inline long widen(const IValue&) { return 1; }"
+    source = """struct Size {};
+    #include <ATen/core/ivalue.h>
+    inline int widen(...) { return 1; }
+    template <class T> __global__ void fill(T* out) { *out = 1; }
+    void launch() { fill<decltype(widen(Size()))><<<1, 1>>>(nullptr); }"""
+    files = {"k.cu": source}
+    fast = Workspace(tmp_path / "fast", files, library=library + UNREACHED, header="ATen/core/ivalue.h")
+    assert fast.compile("k.cu") == "pruned"
+    assert {kernel for _, _, kernel in kernels_of(fast)} - {DATA} == {"_Z4fillIlEvPT_"}
 
 
 def test_each_arch_gets_what_its_own_code_reaches(tmp_path):

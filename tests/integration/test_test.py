@@ -14,10 +14,9 @@ from support.fake_driver import fake_gpu
 from support.projects import ID, append, copy_project, edit, environment_python
 from support.tool import torchmatrix
 from torchmatrix.cli.progress import Progress
-from torchmatrix.engines.choice import Choice
 from torchmatrix.engines.extended import Extended
 from torchmatrix.engines.local import LocalEngine
-from torchmatrix.engines.protocol import EngineOptions
+from torchmatrix.engines.protocol import Choice, EngineOptions
 from torchmatrix.matrix.matrix import read_matrix
 from torchmatrix.pipeline import environments
 from torchmatrix.pipeline.project import open_project

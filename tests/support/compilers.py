@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import fields, replace
 from functools import cache
 
-from support.projects import PROJECTS
+from support.projects import PROJECTS, environment_python
 from support.tool import torchmatrix
 from torchmatrix.engines.local import linked_cuda_home
 from torchmatrix.inside.building.activate import activate
@@ -44,12 +44,13 @@ class Workspace:
     def __init__(
         self, folder, files, *, library="", header="ATen/library.h", archs=("sm_86",), plain=False, jobs=1, cuda="12.4"
     ):
+        """With `library=None`, the headers are torch's own."""
         self.folder, self.source = folder, folder / "source"
         self._include = folder.parent / "site-packages/torch/include"
-        for name, text in {
-            "c10/macros/Macros.h": "",
-            header: "#include <c10/macros/Macros.h>\n" + library,
-        }.items():
+        stand_ins = {"c10/macros/Macros.h": "", header: f"#include <c10/macros/Macros.h>\n{library}"}
+        if library is None:
+            stand_ins, self._include = {}, next(environment_python().parents[1].glob("lib/*/*/torch/include"))
+        for name, text in stand_ins.items():
             path = self._include / name
             if not path.exists() or path.read_text() != text:
                 path.parent.mkdir(parents=True, exist_ok=True)

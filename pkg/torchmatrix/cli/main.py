@@ -1,5 +1,6 @@
 """The `torchmatrix` command: its subcommands, and how an error ends it."""
 
+import atexit
 import gc
 import io
 import os
@@ -55,6 +56,7 @@ def _top(
 def main() -> None:
     # Imports and a large matrix make many objects and little garbage, so collecting less often saves time.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     arguments, command = sys.argv[1:], []
     # The parser drops `--`, and could not tell `shell -- python` from `shell python`.
     if arguments[:1] in (["shell"], ["build"], ["test"]) and "--" in arguments:

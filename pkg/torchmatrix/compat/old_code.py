@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import yaml
 
 from torchmatrix.compat.versions import order
-from torchmatrix.inside.shared.building import Shim
+
+if TYPE_CHECKING:
+    from torchmatrix.inside.shared.building import Shim
 
 _DATA = Path(__file__).with_name("data") / "old_code"
 _VERSION_TESTS = {
@@ -72,8 +74,10 @@ class Rule:
     def api_of(self, use: re.Match[str]) -> str:
         return self.api or use.groupdict().get("header") or use[0]
 
-    def shims(self, name: str) -> list[Shim]:
+    def shims(self, name: str) -> "list[Shim]":
         """What the compiler wrapper needs to know of it."""
+        from torchmatrix.inside.shared.building import Shim
+
         shim = Shim(
             rule=name,
             note=self.mend,

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+FIRST_STABLE = "2.9"
+"""The first release that promised to keep its C functions. Those that state no later one count as its own."""
+
 
 @dataclass(frozen=True)
 class TorchVersions:

@@ -1,20 +1,10 @@
 """Which engine to use."""
 
-from dataclasses import dataclass
-
 from torchmatrix.engines.client import Client
 from torchmatrix.engines.container import ContainerEngine
 from torchmatrix.engines.local import LocalEngine
-from torchmatrix.engines.protocol import Engine, EngineOptions
+from torchmatrix.engines.protocol import Choice, EngineOptions
 from torchmatrix.errors import MachineLacks
-
-
-@dataclass(frozen=True)
-class Choice:
-    engine: Engine
-    reason: str
-    fallback: Engine | None = None
-    """The engine to use when a base image is unavailable. There is none if the user named an engine."""
 
 
 def choose_engine(options: EngineOptions) -> Choice:

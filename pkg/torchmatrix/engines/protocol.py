@@ -91,3 +91,11 @@ class Engine(Protocol):
         """The parts that `prepare` needs pins for, in the order in which they can be resolved."""
 
     def prepare(self, recipe: Recipe, log: Log) -> Environment: ...
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: Engine
+    reason: str
+    fallback: Engine | None = None
+    """The engine to use when a base image is unavailable. There is none if the user named an engine."""

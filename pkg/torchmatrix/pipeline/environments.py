@@ -4,8 +4,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from torchmatrix.engines.choice import Choice, choose_engine
-from torchmatrix.engines.protocol import BaseUnavailable, Engine, EngineOptions, Environment
+from torchmatrix.engines.protocol import BaseUnavailable, Choice, Engine, EngineOptions, Environment
 from torchmatrix.errors import BadInput, MachineLacks
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.packages.pinning import with_resolved_pins
@@ -35,6 +34,8 @@ class Environments:
     @property
     def choice(self) -> Choice:
         """The chosen engine. It is chosen on first use, so that a run with nothing to do asks no daemon."""
+        from torchmatrix.engines.choice import choose_engine
+
         with self._choosing:
             if self._choice is None:
                 self._choice = choose_engine(self.options)

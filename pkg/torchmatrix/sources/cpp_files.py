@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from torchmatrix.files.tree import Tree
@@ -58,3 +59,10 @@ def rewrite(path: Path, change: Callable[[str], str]) -> None:
 
 def is_aside(path: str) -> bool:
     return not _ASIDE.isdisjoint(PurePosixPath(path.lower()).parts)
+
+
+@lru_cache(maxsize=1)
+def may_be_stable(tree: Tree) -> bool:
+    """Whether it may use only torch's stable ABI. The guess spares others the search for a wheel to share."""
+    files = (file for file in tree.files if file.endswith(CPP_ENDINGS) and (tree.root / file).is_file())
+    return any(re.search("torch/csrc/(?:stable|inductor/aoti_torch)/", read_cpp(tree, file)) for file in files)

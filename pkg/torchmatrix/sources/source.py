@@ -180,9 +180,9 @@ def _local(project: LocalProject, path: Path, outputs: Collection[Path], include
 
 
 def _from_pypi(project: PypiProject, pinned: str | None) -> Source:
-    from torchmatrix.sources.sdist import fetch_sdist
-
     def fill(folder: Path) -> None:
+        from torchmatrix.sources.sdist import fetch_sdist
+
         with scratch_folder() as scratch:
             archive = fetch_sdist(project, scratch)
             (folder / "sha256").write_text(file_sha256(archive))

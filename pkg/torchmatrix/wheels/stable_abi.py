@@ -9,9 +9,6 @@ from packaging.version import Version
 from torchmatrix.compat.torch_versions import TorchVersions
 from torchmatrix.wheels.binary import Binary
 
-FIRST_STABLE = "2.9"
-"""The first release that promised to keep its C functions. Those that state no later one count as its own."""
-
 _STABLE = re.compile(r"(aoti_)?torch_\w+")
 # Python's, NVIDIA's, and those of the system that lose their version when the linker finds them through libtorch.
 _NOT_TORCHS = re.compile(

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +14,8 @@ from support.projects import ID, append, copy_project, edit
 from support.services import docker_daemon, free_port, wait_until
 from support.standins import hollow
 from support.tool import COMMAND, torchmatrix
+from torchmatrix.engines.image import lack_of_room
+from torchmatrix.packages.registry import download_size
 
 pytestmark = [pytest.mark.containers, pytest.mark.xdist_group("images")]
 
@@ -71,6 +75,14 @@ def test_the_pinned_image_is_pulled_although_its_tag_has_moved_and_no_layer_has_
     assert "proxy.invalid" not in docker("image", "inspect", image) + docker("history", "--no-trunc", image)
     search = "grep -rlE 'proxy[.]invalid' /opt /tmp /etc /root /home /run; ls -A /run/secrets /tmp | grep -v :; true"
     assert docker("run", "--rm", "--network=none", image, "sh", "-c", search) == ""
+
+
+def test_a_small_disk_refuses_only_an_image_that_would_not_fit(locked_project, registry, tmp_path, monkeypatch):
+    reference = f"{registry}/{PATH}@{locked_project[1]}"
+    assert 10**7 < download_size(reference) < 10**9 / 3
+    for free, lack in ((2 * 10**9, None), (10**8, f"needs about 1 GB in {tmp_path}, which has 0.1 GB free")):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+        assert lack_of_room(tmp_path, reference) == lack
 
 
 def test_a_digest_that_the_registry_does_not_have_never_falls_back(locked_project, tmp_path):

@@ -1,8 +1,10 @@
 // Kernels that lean on each part of cicc that could depend on the arch.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#ifndef WITHOUT_TENSOR_CORES
 #include <cuda_pipeline.h>
 #include <mma.h>
+#endif
 
 #include <cassert>
 #include <cstdio>
@@ -19,15 +21,20 @@ template __global__ void maths(float*, int*);
 template __global__ void maths(double*, int*);
 
 __global__ void narrow(__half2* h, __nv_bfloat162* b, float* sum, double* wide) {
-  h[0] = __hfma2(h[1], h2exp(h[2]), __hmax2(h[3], __habs2(h[4])));
+#if __CUDA_ARCH__ >= 800
+  h[6] = __hmax2(h[3], h[7]);
   b[0] = __hfma2(b[1], b[2], __hmin2(b[3], __float2bfloat162_rn(*sum)));
-  atomicAdd(h, h[5]);
   atomicAdd(b, b[5]);
-  atomicAdd(wide, __shfl_xor_sync(~0u, *sum, 1) + __reduce_add_sync(~0u, threadIdx.x));
+  sum[1] = __reduce_add_sync(~0u, threadIdx.x);
+#endif
+  h[0] = __hfma2(h[1], h2exp(h[2]), __habs2(h[4]));
+  atomicAdd(h, h[5]);
+  atomicAdd(wide, __shfl_xor_sync(~0u, *sum, 1));
   assert(*sum >= 0);
   printf("%f\n", *sum);
 }
 
+#ifndef WITHOUT_TENSOR_CORES
 __global__ void tensor_cores(const __half* in, float* out) {
   using namespace nvcuda::wmma;
   __shared__ __align__(32) __half tile[256];
@@ -43,6 +50,7 @@ __global__ void tensor_cores(const __half* in, float* out) {
   mma_sync(c, a, b, c);
   store_matrix_sync(out, c, 16, mem_row_major);
 }
+#endif
 
 // These archs hold different numbers of threads, so a limit on registers is where they would part first.
 template <int Threads, int Blocks, int Values>

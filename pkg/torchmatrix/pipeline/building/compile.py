@@ -26,8 +26,8 @@ from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Pins
 from torchmatrix.matrix.placeholders import fill_placeholders
 from torchmatrix.matrix.settings import BuildSettings
+from torchmatrix.pipeline.building.compile_commands import write_compile_commands
 from torchmatrix.pipeline.building.compiler_cache import PackageCache, compiler_cache
-from torchmatrix.pipeline.building.development import write_compile_commands
 from torchmatrix.pipeline.building.edits import edits_in
 from torchmatrix.pipeline.building.record import adjustments_of
 from torchmatrix.pipeline.building.remote import with_cluster

@@ -11,7 +11,7 @@ from packaging.utils import parse_wheel_filename
 
 from torchmatrix import __version__
 from torchmatrix.compat import old_code
-from torchmatrix.compat.torch_versions import TorchVersions
+from torchmatrix.compat.torch_versions import FIRST_STABLE, TorchVersions
 from torchmatrix.compat.versions import cuda_serves, cuda_tag, order
 from torchmatrix.engines.steps import inside_tree
 from torchmatrix.errors import BadInput
@@ -20,11 +20,10 @@ from torchmatrix.matrix.combination import Combination
 from torchmatrix.packages.recipe import Recipe
 from torchmatrix.pipeline.building.schedule import oldest_first
 from torchmatrix.pipeline.building.spec import WheelSpec
-from torchmatrix.pipeline.building.torch_range import may_be_stable
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.project import Project
 from torchmatrix.records.build import BuildRecord, Built, finished_builds
-from torchmatrix.wheels.stable_abi import FIRST_STABLE
+from torchmatrix.sources.cpp_files import may_be_stable
 from torchmatrix.wheels.tags import admits
 
 

@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from torchmatrix.cluster.scheduler import Cluster
 from torchmatrix.errors import TorchmatrixError
 from torchmatrix.files.atomic import check_writable
 from torchmatrix.host.cache import locked, scratch_folder
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.pipeline.building import dist
 from torchmatrix.pipeline.building.development import Development
-from torchmatrix.pipeline.building.forecast import tell_forecast
 from torchmatrix.pipeline.building.reuse import find_reusable, with_inputs
 from torchmatrix.pipeline.building.schedule import lanes_of, run_lanes, split_budget, stable_lanes_of
 from torchmatrix.pipeline.building.spec import CompileOptions, WheelSpec, wheel_specs
-from torchmatrix.pipeline.building.torch_range import may_be_stable
 from torchmatrix.pipeline.environments import Environments
 from torchmatrix.pipeline.progress import Reporter, open_task
 from torchmatrix.pipeline.project import Project
 from torchmatrix.pipeline.results import BuildResult
 from torchmatrix.records.build import Built
+from torchmatrix.sources.cpp_files import may_be_stable
+
+if TYPE_CHECKING:
+    from torchmatrix.cluster.scheduler import Cluster
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class BuildRun:
     timeout: float | None = None
     is_forecast: bool = False
     """Whether the user has been told already what the build will meet."""
-    cluster: Cluster | None = None
+    cluster: "Cluster | None" = None
     development: Development = field(default_factory=Development)
 
     def build(self, combinations: Sequence[Combination]) -> list[BuildResult]:
@@ -45,7 +47,9 @@ class BuildRun:
             lanes = stable_lanes_of(combinations)
         stale = [each for each in combinations if not all(map(self._reusable, specs[each.id]))]
         due = sum(any(each in stale for each in lane) for lane in lanes)
-        if not self.is_forecast:
+        if stale and not self.is_forecast:
+            from torchmatrix.pipeline.building.forecast import tell_forecast
+
             project = self.project
             tell_forecast(project.source, project.packages, stale, project.matrix.settings.build, self.reporter)
         at_once, jobs = split_budget(self.jobs or (self.environments.choice.engine.resources().jobs if due else 1), due)

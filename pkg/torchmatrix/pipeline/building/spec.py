@@ -1,14 +1,17 @@
 """What a build is to make, and how it is to compile."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from torchmatrix.cluster.scheduler import Cluster
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.settings import BuildSettings
 from torchmatrix.pipeline.building.development import Development
 from torchmatrix.pipeline.project import Project
 from torchmatrix.sources.package import Package
 from torchmatrix.sources.source import Source
+
+if TYPE_CHECKING:
+    from torchmatrix.cluster.scheduler import Cluster
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class CompileOptions:
     """The time limit in seconds."""
     cache: bool = True
     """Whether to use the compiler cache. The bytes are the same either way."""
-    cluster: Cluster | None = None
+    cluster: "Cluster | None" = None
     development: Development = field(default_factory=Development)
 
     @property

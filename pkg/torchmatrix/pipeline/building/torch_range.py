@@ -1,24 +1,17 @@
 """The versions of torch that a new wheel serves: the one that it was built against, or with the stable ABI a range."""
 
-import re
-from functools import lru_cache
-
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from torchmatrix.compat.torch_versions import TorchVersions
+from torchmatrix.compat.torch_versions import FIRST_STABLE, TorchVersions
 from torchmatrix.compat.versions import order
 from torchmatrix.engines.steps import Steps
-from torchmatrix.files.tree import Tree
 from torchmatrix.inside.shared.probing import StableAbiRequest
 from torchmatrix.interpreter.installed import readable
 from torchmatrix.pipeline.progress import Task
-from torchmatrix.sources.cpp_files import CPP_ENDINGS, read_cpp
 from torchmatrix.wheels.linkage import some_of
-from torchmatrix.wheels.stable_abi import FIRST_STABLE, served_range, torch_symbols
+from torchmatrix.wheels.stable_abi import served_range, torch_symbols
 from torchmatrix.wheels.wheel import Wheel
-
-_STABLE_HEADER = re.compile(r"torch/csrc/(?:stable|inductor/aoti_torch)/")
 
 
 def served_versions(wheel: Wheel, torch: str, steps: Steps, task: Task) -> TorchVersions:
@@ -37,10 +30,3 @@ def served_versions(wheel: Wheel, torch: str, steps: Steps, task: Task) -> Torch
     if serves.is_range:
         task.reporter.note(f"{task.name}: it uses only torch's stable ABI, so its wheel serves torch {serves}")
     return serves
-
-
-@lru_cache(maxsize=1)
-def may_be_stable(tree: Tree) -> bool:
-    """A guess before anything is compiled. It spares other projects the search for a wheel to share."""
-    files = (file for file in tree.files if file.endswith(CPP_ENDINGS) and (tree.root / file).is_file())
-    return any(_STABLE_HEADER.search(read_cpp(tree, file)) for file in files)

@@ -11,8 +11,9 @@ from pathlib import Path
 KERNEL_DATA = "torchmatrix-fat-binary.s"
 """The assembler looks in the project's folder first, so this must be no name of the project's."""
 
-_DATA = re.compile(rb'(?:^"\.quad [0-9a-fx,]+\\n"\n)+', re.M)
+_DATA = re.compile(rb'(?:^"\.quad [0-9a-fx, ]+\\n"\n)+', re.M)
 _SIZE = re.compile(rb"(extern const unsigned long long fatbinData\[)[0-9]+")
+_HANDLE = re.compile(rb"__nv_cudaEntityRegisterCallback\( ?void \*\*(__T[0-9]+)\)")
 
 
 def set_kernel_data_aside(embedded: Path) -> None:
@@ -24,3 +25,11 @@ def set_kernel_data_aside(embedded: Path) -> None:
         rest = _SIZE.sub(rb"\1", text[found.end() :])
         embedded.write_bytes(b'%s".include \\"%s\\"\\n"\n%s' % (text[: found.start()], KERNEL_DATA.encode(), rest))
     embedded.with_name(KERNEL_DATA).write_bytes(data)
+
+
+def name_handle(stub: Path) -> None:
+    """cicc numbers one parameter of the stub after the kernels' temporaries, so most edits of a kernel move it."""
+    text = stub.read_bytes()
+    found = _HANDLE.search(text)
+    if found:
+        stub.write_bytes(re.sub(rb"\b%s\b" % found[1], b"__handle", text))

@@ -17,7 +17,7 @@ from ..settings import Settings
 from ..slots import Slots
 from .arch_list import ArchListNames
 from .dryrun import Plan, Step
-from .kernel_data import set_kernel_data_aside
+from .kernel_data import name_handle, set_kernel_data_aside
 from .remote import Busy, is_worth_sending, run_remotely
 from .shared_ptx import copy_outputs, leaders_of
 from .store import Store, key_of
@@ -126,6 +126,8 @@ class Steps:
             generated.write_bytes(text.encode("latin-1"))
         if self._plan.steps[-1].is_assembly:
             set_kernel_data_aside(next(Path(file) for file in step.inputs if file.endswith(".fatbin.c")))
+            for stub in (file for file in step.inputs if file.endswith(".stub.c")):
+                name_handle(Path(stub))
 
     def _run(self, step: Step) -> bytes:
         is_last = step is self._plan.steps[-1]

@@ -33,6 +33,8 @@ _COLD = re.compile(
     re.X,
 )
 _CUDA_SYNTAX = re.compile(r"<<<|\(\((?:device|host|global|shared)\)\)")
+_INLINE = frozenset(("static", "inline", "__inline", "__inline__"))
+_NVCCS_OWN = re.compile("__cuda|__nv|__builtin")
 # Once a body is left out, what only it refers to looks unused, so nvcc's warning about that is turned off.
 NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
 
@@ -63,9 +65,13 @@ class Pruner:
         self._python = {file for file in files if file.startswith(libraries.python)}
         self._bindings = {file for file in files if file.startswith(libraries.bindings)}
         # nvcc's generated code relies on what it includes first, and a header with kernels may emit them unasked.
-        special = {file for source in sources for file in (*source.forced_files(), *source.files_with_kernels())}
-        self._whole = self._project | special | {file for file in files if file.endswith(".cuh")}
+        forced = {file for source in sources for file in source.forced_files()}
+        with_kernels = {file for source in sources for file in source.files_with_kernels()}
+        self._whole = self._project | forced | with_kernels | {file for file in files if file.endswith(".cuh")}
+        self._forced = forced - with_kernels - self._project if devices else set()
         self._for_host = {file for file in files - self._whole if file.startswith(libraries.torch) or "/c++/" in file}
+        self._torch = {file for file in self._for_host if file.startswith(libraries.torch)}
+        self._cold = set(filter(_COLD.search, self._torch))
 
     def prune(self, *, bold: bool) -> list[Pruned]:
         """The pruned text of each pass, with the host's first."""
@@ -74,7 +80,16 @@ class Pruner:
         index = Conditions(self._devices)
         module = self._module(index) if bold else set()
         barred = module | self._python_part(index, module) if bold else set()
-        reach = Reach(index, Rules(bold, self._is_whole, lambda each: self._is_hollow(each, bold), barred))
+        helpers = self._helpers(index) if bold else set()
+        rules = Rules(
+            bold,
+            lambda each: self._is_whole(each) and each not in helpers,
+            lambda each: self._is_hollow(each, bold),
+            barred,
+            cold_files=self._cold,
+            host_files=self._for_host if bold else frozenset(),
+        )
+        reach = Reach(index, rules)
         writer = Writer(reach, index.openings)
         title = self._title + (NO_UNUSED_WARNING if module else "")
         # The host registers each variable that the device has.
@@ -85,9 +100,15 @@ class Pruner:
 
     def _for_gcc(self, index: Conditions, roots: set[Declaration], bold: bool) -> Pruned:
         roots = roots | hidden_initialisers(index.declarations, self._standard)
-        torch = {file for file in self._for_host if file.startswith(self._libraries.torch)}
-        cold = set(filter(_COLD.search, torch))
-        rules = Rules(bold, lambda each: self._is_whole(each) or each in roots, lambda _: False, set(), torch, cold)
+        # The code that nvcc generates for gcc may call the host's own helpers.
+        helpers = {each for each in self._helpers(index) if each.is_on_device} if bold else set()
+        rules = Rules(
+            bold,
+            lambda each: (self._is_whole(each) and each not in helpers) or each in roots,
+            lambda _: False,
+            torch_files=self._torch,
+            cold_files=self._cold,
+        )
         reach = (self._without_python(index, rules) if bold else None) or Reach(index, rules)
         module, hidden = set(), set()
         if self._devices and bold:
@@ -115,6 +136,15 @@ class Pruner:
 
     def _is_whole(self, declaration: Declaration) -> bool:
         return declaration.file in self._whole
+
+    def _helpers(self, index: Conditions) -> set[Declaration]:
+        """The inline functions among what nvcc includes first, which only source code can name.
+
+        Most are intrinsics. Without the unused ones, neighbouring archs have the same text.
+        """
+        functions = (each for each in index.declarations if each.file in self._forced and each.kind == FUNCTION)
+        inline = (each for each in functions if each.template or not _INLINE.isdisjoint(each.head))
+        return {each for each in inline if each.names and not each.has_effect and not _NVCCS_OWN.match(each.name)}
 
     def _is_hollow(self, function: Declaration, bold: bool) -> bool:
         """Whether nvcc can do without the function's body, because it runs on the host and has an explicit type."""
