@@ -53,6 +53,7 @@ def test_a_series_is_its_newest_patch_and_warns_until_the_lock_has_it(read):
         ("cuda: 12.4, torch: 2.6.0", "", "docker.io/pytorch/pytorch:2.6.0-cuda12.4-cudnn9-devel", True),
         ("cuda: 12.4, torch: 2.6.0, python: 3.12", "", "docker.io/pytorch/pytorch:2.6.0-cuda12.4-cudnn9-devel", False),
         ("cuda: 10.2, torch: 1.12.1", "", "docker.io/pytorch/pytorch:1.9.0-cuda10.2-cudnn7-devel", False),
+        ("cuda: 13.2, torch: 2.16.0", "", "docker.io/pytorch/pytorch:2.15.0-cuda13.2-cudnn9-devel", False),
         ("cuda: 11.1, torch: 1.9.1", "", "docker.io/pytorch/pytorch:1.9.0-cuda11.1-cudnn8-devel", False),
         (
             "cuda: 12.4, torch: 2.6.0",
@@ -86,6 +87,7 @@ def test_a_release_newer_than_the_facts_is_usable_with_an_image_and_warns(read):
         ("cuda: 12.4, torch: 2.6.1", "", 3, "The nearest is 2.6.0"),
         ("cuda: 13.2, torch: 3.0.0", "", 3, "`image: NAME`"),
         ("cuda: 12.4, torch: 2.6.0, python: 3.8", "", 3, "The nearest is 3.9"),
+        ("cuda: 13.2, torch: 2.16.0, python: 3.10", "", 3, "Python 3.11 to 3.15"),
         (
             "cuda: 13.0, torch: 2.11.0, archs: [61, 90]",
             "",
