@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from torchmatrix.compat import facts
 from torchmatrix.compat.arch import Arch
 from torchmatrix.compat.targets import obstacle
@@ -103,10 +105,10 @@ def _combination_lines(needs: Needs, installed: Interpreter | None, warnings: li
 
 
 def _combination(needs: Needs, installed: Interpreter | None, warnings: list[str]) -> dict[str, str]:
-    """The installed torch, unless it is too old for the project. Else the newest that every engine can build for."""
-    current = (pair for pair in facts.images() if pair in facts.builds() and facts.builds()[pair].on_pypi)
-    torch, cuda = max((pair for pair in current if facts.builds()[pair].code), key=lambda pair: order(pair[0]))
-    chosen, asked = {"cuda": cuda, "torch": torch}, needs.torch_versions()
+    """The installed torch, unless it is too old for the project. Else a current one."""
+    asked = needs.torch_versions()
+    torch, cuda = _current_build(asked)
+    chosen = {"cuda": cuda, "torch": torch}
     if installed and installed.torch_release and installed.cuda_release:
         own = installed.torch_release
         if (own, installed.cuda_release) not in facts.builds():
@@ -118,6 +120,13 @@ def _combination(needs: Needs, installed: Interpreter | None, warnings: list[str
     if chosen["torch"] not in asked:
         warnings.append(f"the project asks for torch{asked}, and is built for {chosen['torch']} all the same")
     return chosen
+
+
+def _current_build(asked: SpecifierSet) -> tuple[str, str]:
+    """PyPI's newest torch that has an official image, and its CUDA. A later one if the project asks for that."""
+    on_pypi = sorted((pair for pair, build in facts.builds().items() if build.on_pypi), key=lambda pair: order(pair[0]))
+    usual = [pair for pair in on_pypi if pair in facts.images() and facts.builds()[pair].code][-1]
+    return next((pair for pair in on_pypi[on_pypi.index(usual) :] if pair[0] in asked), usual)
 
 
 def _build_lines(needs: Needs) -> list[str]:

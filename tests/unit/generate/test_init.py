@@ -60,10 +60,13 @@ def test_tests_at_the_top_count_only_if_they_use_a_package(tmp_path):
     [
         (None, "torch>=1.1", "cu130-torch2.14.1", ""),
         (None, "torch==1.7.1", "cu130-torch2.14.1", "asks for torch==1.7.1, and is built for 2.14.1 all the same"),
-        (("2.8.0+cu128", "12.8"), "torch<2", "cu128-torch2.8.0-py310", "all the same"),
+        (("2.8.0+cu128", "12.8"), "torch<2", "cu128-torch2.8.0-py313", "all the same"),
         (("2.8.0+cu128", "12.8"), "torch>=2.10", "cu130-torch2.14.1", "chosen over the installed 2.8.0"),
         (("2.8.0+cpu", None), "torch", "cu130-torch2.14.1", ""),
         (("9.1.0a0+git1", "13.0"), "torch", "cu130-torch2.14.1", "no known release"),
+        (("2.16.0+cu132", "13.2"), "torch", "cu132-torch2.16.0-py313", ""),
+        (None, "torch>=2.16", "cu132-torch2.16.0", ""),
+        (("2.8.0+cu128", "12.8"), "torch>=2.16", "cu132-torch2.16.0", "2.16.0 was chosen over the installed 2.8.0"),
     ],
 )
 def test_the_torch_is_the_installed_or_a_current_one_however_old_the_code(
@@ -72,7 +75,8 @@ def test_the_torch_is_the_installed_or_a_current_one_however_old_the_code(
     kernel = "#include <THC/THC.h>\ntexture<float, 2> image;"
     write_files(tmp_path, {"setup.py": cuda_setup("ops", f"install_requires=['{requires}']"), "k.cu": kernel})
     torch, cuda = installed or (None, None)
-    python = SimpleNamespace(torch=torch, torch_release=torch and torch.split("+")[0], cuda_release=cuda, python="3.10")
+    release = torch and torch.split("+")[0]
+    python = SimpleNamespace(torch=torch, torch_release=release, cuda_release=cuda, python="3.13")
     warnings = start(tmp_path, python).warnings
     (combination,) = read_matrix(tmp_path / "matrix.yaml").combinations
     assert combination.id.startswith(expected) and "sm_120" in map(str, combination.code.sass)
