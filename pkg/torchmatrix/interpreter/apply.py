@@ -11,7 +11,8 @@ from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.waiting import waiting_for
 from torchmatrix.interpreter.plan import Plan
 from torchmatrix.interpreter.probe import Interpreter
-from torchmatrix.packages.pypi import run_uv
+from torchmatrix.interpreter.resolution import AFTER_FAILED_BUILD
+from torchmatrix.packages.pypi import failed_build, run_uv
 
 _OVERRIDES = ("PIP_BREAK_SYSTEM_PACKAGES", "UV_BREAK_SYSTEM_PACKAGES")
 
@@ -49,5 +50,7 @@ def install_exactly(interpreter: Interpreter, pins: Sequence[str], *flags: str) 
     with scratch_folder() as scratch, waiting_for(lambda: f"the installation of {', '.join(pins)}"):
         finished = run_uv([*command, *flags, "--", *pins], process.discard, scratch)
     if finished.code:
-        fix = "Check the network, and run this again."
-        raise MachineLacks(f"cannot install {', '.join(pins)}: {finished.tail}", fix, place=interpreter.executable)
+        build = failed_build(finished)
+        cause = f"cannot install {', '.join(pins)}: {build or finished.tail}"
+        fix = AFTER_FAILED_BUILD if build else "Check the network, and run this again."
+        raise MachineLacks(cause, fix, place=interpreter.executable)

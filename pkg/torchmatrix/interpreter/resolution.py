@@ -19,7 +19,12 @@ from torchmatrix.host import process
 from torchmatrix.host.cache import scratch_folder
 from torchmatrix.host.waiting import waiting_for
 from torchmatrix.interpreter.installed import Installed, Package, readable
-from torchmatrix.packages.pypi import run_uv
+from torchmatrix.packages.pypi import failed_build, run_uv
+
+AFTER_FAILED_BUILD = (
+    "Supply what its build lacks, or install it yourself first, from a release that has a wheel or with "
+    "`pip install --no-build-isolation`. Then run this again."
+)
 
 
 class Conflict(Exception):
@@ -72,10 +77,12 @@ def resolve_changes(
             if (finished := resolve(fixed, *flags)).code == 0:
                 return _changes((scratch / "pins.txt").read_text(encoding="utf-8"), installed, scratch.as_uri())
         said = re.sub(r" @ file://\S+\.whl| \(from file://\S+\.whl\)", "", " ".join(finished.tail.split()))
+    what = f"cannot resolve {', '.join(map(str, wanted))}"
+    if build := failed_build(finished):
+        raise MachineLacks(f"{what}: {build}", AFTER_FAILED_BUILD)
     if "No solution found" in said or "conflicting URLs" in said:
         raise Conflict(re.sub(r"^.*No solution found when resolving dependencies:?\W*(cause: )?", "", said))
-    fix = "Check the network or name a mirror in PIP_INDEX_URL. Install first a package that must itself be compiled."
-    raise MachineLacks(f"cannot resolve {', '.join(map(str, wanted))}: {said}", fix)
+    raise MachineLacks(f"{what}: {said}", "Check the network, or name a mirror in PIP_INDEX_URL.")
 
 
 def _changes(pins: str, installed: Installed, stubs: str) -> list[Change]:

@@ -1,7 +1,9 @@
 """Resolve and install Python packages, with uv."""
 
+import re
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from torchmatrix.errors import BadInput, CheckFailed, MachineLacks, TorchmatrixError
@@ -15,6 +17,10 @@ from torchmatrix.packages.recipe import PypiRequest
 _ADVICE = "Check the network, or name a mirror in PIP_INDEX_URL or TORCHMATRIX_TORCH_INDEX. Then run this again."
 # The settings of uv that say how to reach an index. The others could change what is installed, or where.
 _UV_ACCESS = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX", "UV_HTTP_", "UV_KEYRING", "UV_INSECURE", "UV_OFFLINE")
+_ERROR = re.compile(r"^ *(error|\u00d7)", re.MULTILINE)
+# uv also says "Failed to build" of a download that fails, so only the cause that follows tells the two apart.
+_BUILD = re.compile(r"Failed to (?:download and )?build `([^`]+)`")
+_BUILD_CAUSE = re.compile(r"The build backend returned an error|unsatisfiable")
 
 
 def resolve_pypi(request: PypiRequest, preferred: Pins, agreed: Pins) -> Pins:
@@ -77,7 +83,28 @@ def run_uv(arguments: Argv, log: Log, cwd: Path) -> process.Finished:
         "UV_NO_WRAP": "1",
         "NO_COLOR": "1",
     }
-    return process.run([find_uv_bin(), *arguments], log, env=variables, cwd=cwd)
+    opening: list[str] = []
+
+    def watch(line: str) -> None:
+        # The error and its causes end at the first empty line.
+        if opening[-1] if opening else _ERROR.match(line):
+            opening.append(line.rstrip())
+        log(line)
+
+    finished = process.run([find_uv_bin(), *arguments], watch, env=variables, cwd=cwd)
+    # uv names a package before it quotes that package's build, which can be longer than the tail.
+    if (start := "\n".join(opening).strip()) not in finished.tail:
+        return replace(finished, tail=f"{start}\n...\n{finished.tail}")
+    return finished
+
+
+def failed_build(finished: process.Finished) -> str | None:
+    """If uv failed because a package did not build: which one, and what uv said."""
+    said = _from_error(finished.tail)
+    cause = _BUILD_CAUSE.search(said)
+    # The last is the one at fault. Any before it needed that one in order to build.
+    names = _BUILD.findall(said[: cause.start()]) if cause else []
+    return f"{names[-1]} failed to build from source:\n{said}" if names else None
 
 
 def _indexes(request: PypiRequest) -> list[str]:
@@ -92,15 +119,25 @@ def _indexes(request: PypiRequest) -> list[str]:
 
 
 def _failure(what: str, finished: process.Finished) -> TorchmatrixError:
-    lines = finished.tail.splitlines()
-    start = next((index for index, line in enumerate(lines) if line.lstrip().startswith(("error", "\u00d7"))), 0)
-    cause = f"{what}:\n" + "\n".join(lines[start:])
+    cause = f"{what}:\n{_from_error(finished.tail)}"
     if "Hash mismatch" in cause:
         fix = "The index or matrix.lock has been changed. If you trust the index, run `torchmatrix lock --upgrade`."
         return CheckFailed(cause, fix)
-    if "No solution found" in cause:
+    kind = BadInput if "No solution found" in cause else MachineLacks
+    if build := failed_build(finished):
+        fix = (
+            "In `build.requires` or `test.requires`, ask for a release of it that has a wheel for this Python. "
+            "Or supply what its build lacks, and run this again."
+        )
+        return kind(f"{what}: {build}", fix)
+    if kind is BadInput:
         return BadInput(cause, "Check `build.requires`, `test.requires` and the project's own build requirements.")
     return MachineLacks(cause, _ADVICE)
+
+
+def _from_error(output: str) -> str:
+    error = _ERROR.search(output)
+    return output[error.start() if error else 0 :]
 
 
 def _write(path: Path, lines: Iterable[str]) -> str:
