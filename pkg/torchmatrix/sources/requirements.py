@@ -15,6 +15,8 @@ from torchmatrix.host.network import redact
 from torchmatrix.inside.shared.old_metadata import readable_requirement
 
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
+_OWN_OPTION = re.compile(r"\s(--(?:hash|global-option|install-option|config-settings))\b")
+_OF_INDEX = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-index")
 _NAMED = re.compile(r"([\w.-]+(?:\[[^\]]*\])?)\s*@\s*(\S.*)")
 _PLACE = re.compile(r"[\w+]+:|[./~]|[^<>=!~;@\[]*(/|\.(tar\.gz|zip|whl)$)")
 
@@ -31,21 +33,37 @@ class Line:
     editable: bool = False
 
 
-def read_requirements(file: Path, warn: Callable[[str], None], within: tuple[Path, ...] = ()) -> list[Line]:
-    if file.resolve() in within:
-        raise BadInput("it includes itself", "Take out that `-r` line.", place=str(file))
-    lines = []
-    for number, text in _logical_lines(file):
-        place, option = f"{file}:{number}", _OPTION.fullmatch(text)
-        if option is None:
+def read_requirements(file: Path, warn: Callable[[str], None]) -> list[Line]:
+    lines, hashed = [], []
+    for place, whole in _with_included(file, ()):
+        text, *own_options = _OWN_OPTION.split(whole)
+        passed_over = own_options[::2]
+        if (option := _OPTION.fullmatch(text := text.strip())) is None:
             lines.append(_line(text, place))
-        elif option[1] in ("-r", "--requirement"):
-            lines += read_requirements(file.parent / option[2], warn, (*within, file.resolve()))
         elif option[1] in ("-e", "--editable"):
             lines.append(_line(option[2], place, editable=True))
         else:
-            warn(f"{place}: {option[1]} is passed over; PIP_INDEX_URL names another index")
+            passed_over.insert(0, option[1])
+        for name in dict.fromkeys(passed_over):
+            if name in ("--hash", "--require-hashes"):
+                hashed.append(place)
+            else:
+                warn(f"{place}: {name} is passed over" + "; PIP_INDEX_URL names another index" * (name in _OF_INDEX))
+    if hashed:
+        fix = "To have them checked, install those lines first with `pip install --require-hashes`"
+        warn(f"{hashed[0]}: hashes are not checked, here or on any other line. {fix}")
     return lines
+
+
+def _with_included(file: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
+    """Each line and its place, with the lines of another file where `-r` names one."""
+    if file.resolve() in within:
+        raise BadInput("it includes itself", "Take out that `-r` line.", place=str(file))
+    for number, text in _logical_lines(file):
+        if (option := _OPTION.fullmatch(text)) and option[1] in ("-r", "--requirement"):
+            yield from _with_included(file.parent / option[2], (*within, file.resolve()))
+        else:
+            yield f"{file}:{number}", text
 
 
 def _logical_lines(file: Path) -> Iterator[tuple[int, str]]:
@@ -61,7 +79,7 @@ def _logical_lines(file: Path) -> Iterator[tuple[int, str]]:
         pending += line.removesuffix("\\")
         if not line.endswith("\\"):
             text = re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], match[0]), pending)
-            if text := re.sub(r"\s--(hash|global-option|install-option|config-settings)\b.*", "", text).strip():
+            if text := text.strip():
                 yield first, text
             pending = ""
 

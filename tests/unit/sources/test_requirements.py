@@ -30,7 +30,27 @@ def test_the_lines_are_read_however_the_file_was_saved(tmp_path, encoding, newli
         ("git+https://example.org/a/b@v1#subdirectory=c", "knn[gpu]", False, True),
         ("tqdm", "", False, False),
     ]
-    assert len(warnings) == 1 and "r.txt:2: --extra-index-url" in warnings[0]
+    index, hashes = warnings
+    assert "r.txt:2: --extra-index-url" in index and "PIP_INDEX_URL" in index and "r.txt:4: hashes" in hashes
+
+
+@pytest.mark.parametrize("first", ["--require-hashes", "tqdm==4 --hash=sha256:00", "tqdm==4 --hash sha256:00"])
+def test_one_warning_says_that_hashes_are_not_checked(tmp_path, first):
+    (tmp_path / "r.txt").write_text(f"{first}\n-r more.txt\n")
+    (tmp_path / "more.txt").write_text("six==1.16 \\\n  --hash=sha256:01 \\\n  --hash=sha256:02\n")
+    warnings = []
+    assert str(read_requirements(tmp_path / "r.txt", warnings.append)[-1].wanted) == "six==1.16"
+    assert len(warnings) == 1 and "r.txt:1: hashes are not checked" in warnings[0]
+
+
+def test_no_option_of_a_line_is_dropped_in_silence(tmp_path):
+    (tmp_path / "r.txt").write_text('-e ./ops --config-settings a=1 --global-option="--cuda" --config-settings b=2')
+    warnings = []
+    assert [line.wanted for line in read_requirements(tmp_path / "r.txt", warnings.append)] == ["./ops"]
+    assert [text.partition("r.txt:1: ")[2] for text in warnings] == [
+        "--config-settings is passed over",
+        "--global-option is passed over",
+    ]
 
 
 @pytest.mark.parametrize(
