@@ -16,6 +16,9 @@ from torchmatrix.files.versioned import Record, read_record
 from torchmatrix.matrix.combination import Combination
 from torchmatrix.matrix.lockfile import Pins, Sha256
 
+FAILED_LOG = "build.failed.log"
+"""Beside build.json, if the last build failed."""
+
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+!-]*$")]
 ArchName = Annotated[str, StringConstraints(pattern=r"^sm_[1-9][0-9]{1,2}[af]?$")]
 

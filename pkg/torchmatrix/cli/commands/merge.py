@@ -21,8 +21,9 @@ def merge(
 ) -> None:
     """Join the builds in dist/ into wheels for PyPI, which choose a build by the torch that is installed."""
     from torchmatrix.pipeline.merge import merge as merge_builds
+    from torchmatrix.records.build import FAILED_LOG
 
-    warnings = [f"the last build in {log.parent} failed" for log in sorted(out.glob("*/*/build.failed.log"))]
+    warnings = [f"the last build in {log.parent} failed" for log in sorted(out.glob(f"*/*/{FAILED_LOG}"))]
     if to.exists() and not to.is_dir():
         raise BadInput(f"{to} is a file", "Name a folder, like dist/pypi.", place="--to")
     try:

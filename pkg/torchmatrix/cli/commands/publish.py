@@ -33,6 +33,7 @@ def publish(
     from torchmatrix.index.github import Release
     from torchmatrix.index.offers import check_tag, wheels_in
     from torchmatrix.index.publish import Outcome, Publisher
+    from torchmatrix.records.build import FAILED_LOG
 
     def tell(outcome: Outcome) -> None:
         if outcome.error:
@@ -45,7 +46,7 @@ def publish(
         check_tag(list(wheels.values()), tag)
     store, release = options.index_store(to), Release(files_to) if files_to else None
     publisher = Publisher(store, release, only_passed, dry_run, warn, all_or_nothing)
-    for log in sorted(out.glob("*/*/build.failed.log")):
+    for log in sorted(out.glob(f"*/*/{FAILED_LOG}")):
         cause = f"the last build in {log.parent} failed"
         if all_or_nothing and not selectors:
             raise CheckFailed(cause, "Nothing was published. Build it again, or leave out --all-or-nothing.")

@@ -13,9 +13,7 @@ from torchmatrix.pipeline.building.spec import WheelSpec
 from torchmatrix.pipeline.progress import Task
 from torchmatrix.pipeline.project import Project
 from torchmatrix.pipeline.results import BuildResult
-from torchmatrix.records.build import Built, finished_builds
-
-FAILED_LOG = "build.failed.log"
+from torchmatrix.records.build import FAILED_LOG, Built, finished_builds
 
 
 def store(made: Built, log: Path, project: Project, out: Path) -> Built:
