@@ -104,6 +104,12 @@ def read_file(source: Preprocessed, known: dict[object, Declaration]) -> list[De
     declarations: list[Declaration] = []
     offset = 0
     while True:
+        # What followed the previous declaration in an earlier pass is most likely next, and is then at the same place.
+        found = known.get(declarations[-1]) if declarations else None
+        if found is not None and _is_at(found, source, offset):
+            declarations.append(found)
+            offset += found.end - found.lead
+            continue
         start = _skip_space(source.code, offset)
         if start == len(source.code):
             # Pragmas after the last declaration can still matter: gcc instantiates templates at the end.
@@ -112,10 +118,16 @@ def read_file(source: Preprocessed, known: dict[object, Declaration]) -> list[De
             return [*declarations, last]
         key = (source.place_of(start), source.text[offset : start + 40])
         found = known.get(key)
-        if found is None or not source.text.startswith(found.source.text[found.lead : found.end], offset):
+        if found is None or not _is_at(found, source, offset):
             found = known[key] = _read(source, offset, start, None)
+        if declarations:
+            known[declarations[-1]] = found
         declarations.append(found)
         offset += found.end - found.lead
+
+
+def _is_at(declaration: Declaration, source: Preprocessed, offset: int) -> bool:
+    return source.text.startswith(declaration.source.text[declaration.lead : declaration.end], offset)
 
 
 def members_of(declaration: Declaration) -> list[Declaration]:

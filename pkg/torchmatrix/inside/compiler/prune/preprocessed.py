@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import re
 from bisect import bisect_right
-from typing import Iterator, NamedTuple
+from itertools import accumulate
+from typing import NamedTuple
 
 MARKER = re.compile(r'\n# ([0-9]+) "(.*)"(?: [12])?(.*)')
 ENTERED = re.compile(r'\n# 1 "(.*)" 1')
 
 _TITLE = re.compile(r'^# [01] "(.*)"')
 _FILE_START = '\n# 1 "'
+_KERNEL = re.compile(r"<<<|\(\(global\)\)")
 # Each branch starts with a fixed character, which lets the search skip ahead quickly.
 _NOT_CODE = re.compile(
     r"""\n\#.*
@@ -33,42 +35,62 @@ class Place(NamedTuple):
     """The flags of its line marker, which say whether it is a system header."""
 
 
+class Piece:
+    """The text from where the preprocessor enters a file to where it enters the next."""
+
+    def __init__(self, text: str) -> None:
+        self.code = _code(text)
+        markers = list(MARKER.finditer(text))
+        self.ends = [marker.end() for marker in markers]
+        self.markers = [marker.groups() for marker in markers]
+        self.files = {file for _, file, _ in self.markers}
+        signs = _KERNEL.finditer(self.code) if "<<<" in self.code or "((global))" in self.code else ()
+        self.files_with_kernels = {self.marker_at(sign.start())[1][1] for sign in signs}
+
+    def marker_at(self, offset: int) -> tuple[int, tuple[str, ...]]:
+        """The end and the fields of the line marker that holds there."""
+        index = bisect_right(self.ends, offset) - 1
+        return self.ends[index], self.markers[index]
+
+
 class Preprocessed:
     """One pass's output. `code` is `text` with directives blanked and each literal replaced by 0, at equal offsets."""
 
-    def __init__(self, text: str, known: dict[str, str]) -> None:
-        """`known` caches pieces of code between the passes over one source, whose headers are nearly all the same."""
+    def __init__(self, text: str, known: dict[str, Piece]) -> None:
+        """`known` caches pieces between the passes over one source, whose headers are nearly all the same."""
         self.text = text = "\n" + text
-        first, *pieces = text.split(_FILE_START)
-        for piece in pieces:
-            if piece not in known:
-                known[piece] = _code(_FILE_START + piece)
-        self.code = _code(first) + "".join(map(known.__getitem__, pieces))
-        markers = list(MARKER.finditer(text))
-        self._ends = [marker.end() for marker in markers]
-        self._markers = [marker.groups() for marker in markers]
+        first, *others = text.split(_FILE_START)
+        self._pieces = [Piece(first)]
+        for piece in others:
+            self._pieces.append(known.get(piece) or known.setdefault(piece, Piece(_FILE_START + piece)))
+        self.code = "".join([piece.code for piece in self._pieces])
+        self._starts = [0, *accumulate(len(piece.code) for piece in self._pieces[:-1])]
+        # A piece holds from the end of its first marker.
+        self._holds_from = [start + sum(piece.ends[:1]) for start, piece in zip(self._starts, self._pieces)]
 
     def file_at(self, offset: int) -> str:
-        return self._markers[bisect_right(self._ends, offset) - 1][1]
+        return self._marker_at(offset)[1][1]
 
     def place_of(self, offset: int) -> Place:
-        index = bisect_right(self._ends, offset) - 1
-        line, file, flags = self._markers[index]
-        return Place(file, int(line) + self.text.count("\n", self._ends[index], offset) - 1, flags)
+        end, (line, file, flags) = self._marker_at(offset)
+        return Place(file, int(line) + self.text.count("\n", end, offset) - 1, flags)
+
+    def _marker_at(self, offset: int) -> tuple[int, tuple[str, ...]]:
+        index = bisect_right(self._holds_from, offset) - 1
+        end, fields = self._pieces[index].marker_at(offset - self._starts[index])
+        return self._starts[index] + end, fields
 
     def files(self) -> set[str]:
-        return {file for _, file, _ in self._markers}
+        return {file for piece in self._pieces for file in piece.files}
 
     def forced_files(self) -> list[str]:
         """The headers that the command line includes before the source, and those that they include."""
-        return ENTERED.findall(self.text, 0, self.text.rfind('"<command-line>" 2\n') + 1)
+        returns = [index for index, piece in enumerate(self._pieces) if "<command-line>" in piece.files]
+        searched = sum(len(piece.code) for piece in self._pieces[: max(returns, default=0) + 1]) + 1
+        return ENTERED.findall(self.text, 0, self.text.rfind('"<command-line>" 2\n', 0, searched) + 1)
 
-    def files_with_kernels(self) -> Iterator[str]:
-        for sign in ("<<<", "((global))"):
-            offset = self.code.find(sign)
-            while offset >= 0:
-                yield self.file_at(offset)
-                offset = self.code.find(sign, offset + 1)
+    def files_with_kernels(self) -> set[str]:
+        return {file for piece in self._pieces for file in piece.files_with_kernels}
 
 
 def _code(text: str) -> str:

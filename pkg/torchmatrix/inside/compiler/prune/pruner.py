@@ -14,7 +14,7 @@ from .conditions import Conditions
 from .declarations import FUNCTION, VARIABLE, Declaration, read_file
 from .initialisers import hidden_initialisers
 from .libraries import Libraries
-from .preprocessed import Preprocessed
+from .preprocessed import Piece, Preprocessed
 from .reach import Reach, Rules
 from .tokens import WORD
 from .writer import Writer
@@ -53,7 +53,7 @@ class Pruner:
     """Prunes all the passes over one source together, since they share nearly all their declarations."""
 
     def __init__(self, libraries: Libraries, host: str, devices: Sequence[str] = ()) -> None:
-        pieces: dict[str, str] = {}
+        pieces: dict[str, Piece] = {}
         known: dict[object, Declaration] = {}
         sources = [Preprocessed(text, pieces) for text in (host, *devices)]
         self._host, *self._devices = (read_file(source, known) for source in sources)
