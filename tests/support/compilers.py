@@ -24,7 +24,7 @@ def _layout():
 
 
 @cache
-def _layout_for(cuda):
+def layout_for(cuda):
     """With another toolkit, and no other torch."""
     if cuda == "12.4":
         return _layout()
@@ -58,7 +58,7 @@ class Workspace:
         for name, text in files.items():
             self.write(name, text)
         policy = Policy(list(archs), True, cxx_min=None, mend=["archs"], system_libraries=False, plain=plain)
-        toolchain = Toolchain(_layout_for(cuda), policy, jobs, jobs_are_named=True, variables={})
+        toolchain = Toolchain(layout_for(cuda), policy, jobs, jobs_are_named=True, variables={})
         self.variables = activate(toolchain, folder / "toolchain", folder / "compiled", source=str(self.source))
 
     def write(self, name, text):

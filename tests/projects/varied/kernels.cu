@@ -12,7 +12,7 @@
 template <class T>
 __global__ void maths(T* x, int* whole) {
   T a = x[threadIdx.x], b = x[threadIdx.x + 32];
-  x[0] = tanh(a) + exp(b) + log1p(a) + pow(a, b) + sin(a) * cos(b) + atan2(a, b) + erf(a) + lgamma(b);
+  x[0] = sinh(a) + exp(b) + log1p(a) + pow(a, b) + sin(a) * cos(b) + atan2(a, b) + erf(a) + lgamma(b);
   x[1] = rsqrt(a) + cbrt(b) + a / b + sqrt(a) + fmod(a, b) + copysign(fmax(fabs(a), fabs(b)), a * b);
   x[2] = (a != a || b != b) ? a + b : (a < b ? a : b);
   whole[0] = whole[1] / whole[2] + __popc(whole[3]) + __dp4a(whole[4], whole[5], 0) + lrint(a);

@@ -87,6 +87,7 @@ def test_what_nothing_reaches_goes(library, source):
         ("enum Colour { red = IT, green };", "int a = green;"),
         ("typedef struct Tag { IT a; } First, *Second;", "Second a;"),
         ("typedef IT (*Callback)(int);", "Callback a;"),
+        ("__attribute__((device)) inline int f(int i) { static const int IT[2] = {1, 2}; return IT[i]; }", ""),
         ("static Registrar a(IT);", ""),
         ("static const int a = IT();", ""),
         ("int exported() { return IT; }", ""),

@@ -22,7 +22,7 @@ _GUARD = f'void cudaLaunchKernel(int, int, int, int, int, int) __attribute__((__
 # Collecting garbage less often makes gcc faster and does not change its output. A job has the memory for it.
 _LESS_COLLECTING = "--param=ggc-min-heapsize=1048576"
 # nvcc's steps write these too, and nothing reads them.
-_UNUSED = (".cudafe1.c", ".cudafe1.gpu", ".fatbin")
+_UNUSED = (".cudafe1.c", ".fatbin")
 # The host's generated source includes these, so its command does not name them.
 _INCLUDED = (".stub.c", ".fatbin.c")
 

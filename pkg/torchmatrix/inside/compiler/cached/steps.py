@@ -19,7 +19,7 @@ from .arch_list import ArchListNames
 from .dryrun import Plan, Step
 from .kernel_data import name_handle, set_kernel_data_aside
 from .remote import Busy, is_worth_sending, run_remotely
-from .shared_ptx import copy_outputs, leaders_of
+from .shared_ptx import copy_outputs, leaders_of, serves_its_group, shortened
 from .store import Store, key_of
 
 T = TypeVar("T")
@@ -116,6 +116,8 @@ class Steps:
             if id(leader) not in self._messages:
                 self._messages[id(leader)] = self._run(leader)
         if leader is not step:
+            if not serves_its_group(leader):
+                return self._run(step)
             copy_outputs(leader, step)
         return self._messages[id(leader)]
 
@@ -143,7 +145,7 @@ class Steps:
         entry = names.for_this_list(shared) if shared else self._store.get(key)
         if entry is None:
             self.ran.add(step.program)
-            entry = self._run_anywhere(step) if self._is_remote else self._run_here(step)
+            entry = shortened(self._run_anywhere(step) if self._is_remote else self._run_here(step))
             shared = names.for_any_list(entry) if names else None
             self._store.put(key_for_any_list if shared else key, shared or entry)
         else:

@@ -24,6 +24,7 @@ _NEEDS_BODY = re.compile(r"\b(?:constexpr|consteval|auto)\b|(?:^| )(?:=|->) ")
 _STARTS_WITH_VALUE = re.compile(r"\(\s*(?:[-+!~{0-9]|(?:new|true|false|nullptr|sizeof)\b)")
 # Matches words. In a number, only a suffix that calls a literal operator counts as one.
 _WORD_OR_SUFFIX = re.compile(rf"(?:\b[0-9][A-Za-z0-9.]*)|({WORD.pattern})", re.A)
+_STATIC = re.compile(r"\bstatic\b")
 _GPU_MEMORY = re.compile(r"\b(?:device|constant|shared|managed)\b")
 
 
@@ -344,6 +345,8 @@ def _function(found: Declaration, head: list[str], declarator: int) -> None:
         found.names = ()
     if found.body and not found.is_member and not WORD.search(found.template or ""):
         found.has_effect = not {"static", "inline", "__inline", "__inline__", "constexpr", "consteval"} & set(head)
+        # CUDA 11 emits the static variables of a device function even if nothing calls it.
+        found.has_effect |= found.is_on_device and bool(_STATIC.search(found.source.code, found.body, found.end))
 
 
 def _may_be_variable(found: Declaration, before: list[str], parameters: str) -> bool:

@@ -70,8 +70,6 @@ class Pruner:
         self._whole = self._project | forced | with_kernels | {file for file in files if file.endswith(".cuh")}
         self._forced = forced - with_kernels - self._project if devices else set()
         self._for_host = {file for file in files - self._whole if file.startswith(libraries.torch) or "/c++/" in file}
-        self._torch = {file for file in self._for_host if file.startswith(libraries.torch)}
-        self._cold = set(filter(_COLD.search, self._torch))
 
     def prune(self, *, bold: bool) -> list[Pruned]:
         """The pruned text of each pass, with the host's first."""
@@ -86,8 +84,6 @@ class Pruner:
             lambda each: self._is_whole(each) and each not in helpers,
             lambda each: self._is_hollow(each, bold),
             barred,
-            cold_files=self._cold,
-            host_files=self._for_host if bold else frozenset(),
         )
         reach = Reach(index, rules)
         writer = Writer(reach, index.openings)
@@ -100,14 +96,15 @@ class Pruner:
 
     def _for_gcc(self, index: Conditions, roots: set[Declaration], bold: bool) -> Pruned:
         roots = roots | hidden_initialisers(index.declarations, self._standard)
+        torch = {file for file in self._for_host if file.startswith(self._libraries.torch)}
         # The code that nvcc generates for gcc may call the host's own helpers.
         helpers = {each for each in self._helpers(index) if each.is_on_device} if bold else set()
         rules = Rules(
             bold,
             lambda each: (self._is_whole(each) and each not in helpers) or each in roots,
             lambda _: False,
-            torch_files=self._torch,
-            cold_files=self._cold,
+            torch_files=torch,
+            cold_files=set(filter(_COLD.search, torch)),
         )
         reach = (self._without_python(index, rules) if bold else None) or Reach(index, rules)
         module, hidden = set(), set()

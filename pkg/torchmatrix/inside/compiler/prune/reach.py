@@ -13,7 +13,6 @@ from typing import AbstractSet, Callable, Iterable, Iterator, Sequence
 
 from .conditions import Conditions
 from .declarations import ALIAS, ASSERTION, CLASS, ENUM, FUNCTION, KEPT, VARIABLE, Declaration, members_of
-from .host_functions import HostFunctions
 from .mentions import ANYWHERE, Mentions
 from .tokens import WORD, inside, is_name
 
@@ -43,8 +42,6 @@ class Rules:
     torch_files: AbstractSet[str] = frozenset()
     cold_files: AbstractSet[str] = frozenset()
     """The files whose functions are not expected to be called, unless the project names one of their types."""
-    host_files: AbstractSet[str] = frozenset()
-    """In a device pass, the files whose host functions matter only if the project's host code needs them."""
 
 
 class Reach:
@@ -61,7 +58,6 @@ class Reach:
         self._long_shots: list[Declaration] | None = [] if rules.bold else None
         is_cold = rules.bold and rules.cold_files and not self._project_needs(rules.cold_files)
         self._cold = rules.cold_files if is_cold else frozenset()
-        self._host = HostFunctions(index.declarations, rules.host_files, self._cold) if rules.host_files else None
         self._spread(index.declarations, only_declared=False)
         long_shots, self._long_shots = self._long_shots or [], None
         self._spread(long_shots, only_declared=True)
@@ -100,8 +96,6 @@ class Reach:
         if declaration.kind == ASSERTION and not declaration.is_member:
             return False
         missing = self._missing(self._index.conditions(declaration))
-        if not missing and self._host:
-            missing = self._missing(self._host.conditions(declaration))
         if not missing and self._long_shots is not None:
             if declaration.file in self._cold:
                 missing = ("",)
