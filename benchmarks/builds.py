@@ -57,10 +57,14 @@ def print_table(rows: list[Row]) -> None:
 
 
 def print_profiles(rows: list[Row]) -> None:
+    """The last column is the speed-up that would be left if only the kernels' own compilers took any time."""
     if profiled := [row for row in rows if row.profile]:
-        print(f"\n| Ours, CPU s | {' | '.join(profiled[0].profile)} |\n|---|{'--:|' * len(profiled[0].profile)}")
+        columns = [*profiled[0].profile, "cicc and ptxas alone"]
+        print(f"\n| Ours, CPU s | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for row in profiled:
-        print(f"| {row.case} | {' | '.join(map(str, row.profile.values()))} |")
+        floor = row.profile["cicc"] + row.profile["ptxas"]
+        bound = f"{row.stock / floor:.0f}x" if floor and row.stock else ""
+        print(f"| {row.case} | {' | '.join(map(str, row.profile.values()))} | {bound} |")
 
 
 def projects_report(found: dict[str, list[Row]]) -> dict:
