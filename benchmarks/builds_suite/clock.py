@@ -37,7 +37,10 @@ def cost_of(argv: list, folder: Path, variables: dict[str, str] | None = None) -
         while not ended.wait(0.1):
             with suppress(psutil.Error):
                 tree = _tree(child)
-                seen.update((each, (_kind(each.cmdline()), sum(each.cpu_times()[:2]))) for each in tree)
+                for each in tree:
+                    # A process that is ending has no command line.
+                    if argv := each.cmdline():
+                        seen[each] = _kind(argv), sum(each.cpu_times()[:2])
                 peak.append(sum(each.memory_info().rss for each in tree))
 
     (sampler := threading.Thread(target=sample, daemon=True)).start()
@@ -54,7 +57,7 @@ def cost_of(argv: list, folder: Path, variables: dict[str, str] | None = None) -
 
 
 def _kind(argv: list[str]) -> str:
-    program = os.path.basename("".join(argv[:1]))
+    program = os.path.basename(argv[0])
     if program in ("cc1", "cc1plus"):
         return "preprocessor" if "-E" in argv else "gcc"
     return "wrapper" if "compiler.main" in argv else program

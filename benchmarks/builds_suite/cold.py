@@ -52,7 +52,8 @@ def heavy(bench: Bench) -> list[Row]:
 def cluster(bench: Bench) -> list[Row]:
     """What leaves the host. Workers that do not exist here can only be predicted."""
     bench, name = bench.with_one_arch(), HEAVY.partition("==")[0]
-    folder = bench.project(name, "cluster", {"project": f"pypi:{HEAVY}"})
+    # One file at a time always finds an idle worker, so no step stays on the host for lack of one.
+    folder = bench.project(name, "cluster", {"project": f"pypi:{HEAVY}", "build": {"env": {"MAX_JOBS": "1"}}})
     bench.forget(name)
     with _workers(folder) as address:
         host = bench.build(folder, "--cluster", address)
@@ -86,7 +87,7 @@ def second_torch(bench: Bench) -> list[Row]:
 
 @contextmanager
 def _workers(folder: Path) -> Iterator[str]:
-    """A scheduler on loopback, with so many idle threads that no step stays on the host for lack of one."""
+    """A scheduler and a worker on loopback."""
     dask, file = [sys.executable, "-m", "dask"], folder.with_name("scheduler.json")
     file.unlink(missing_ok=True)
     common = ["--scheduler-file", file, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
