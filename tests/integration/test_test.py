@@ -219,7 +219,7 @@ class _StandInContainers(LocalEngine):
 def test_the_engine_that_tests(launcher, gpu, monkeypatch, capsys, asked, built_with, images, engine, status, warning):
     containers = _StandInContainers()
     choice = Choice(containers, "a stand-in", LocalEngine() if asked == "auto" else None)
-    monkeypatch.setattr(environments, "choose_engine", lambda options: choice)
+    monkeypatch.setattr("torchmatrix.engines.choice.choose_engine", lambda options: choice)
     monkeypatch.setenv("LD_LIBRARY_PATH", gpu["LD_LIBRARY_PATH"])
     edit(launcher / FOLDER / "build.json", '"engine": "local"', f'"engine": "{built_with}"')
     matrix, progress = read_matrix(launcher), Progress(live=False, verbose=False)
