@@ -9,7 +9,7 @@ import re
 from typing import Iterator, Sequence
 
 from .preprocessed import Preprocessed, Unreadable
-from .tokens import ATTRIBUTE, SPECIFIERS, TYPE_KEYWORDS, WORD, inside, is_name, next_token
+from .tokens import ATTRIBUTE, INLINE, SPECIFIERS, TYPE_KEYWORDS, WORD, inside, is_name, next_token
 
 KEPT, SCOPE, CLASS, ENUM, ALIAS, FUNCTION, VARIABLE, DIRECTIVE, ASSERTION = range(9)
 
@@ -344,7 +344,7 @@ def _function(found: Declaration, head: list[str], declarator: int) -> None:
     if not found.name or found.is_virtual:
         found.names = ()
     if found.body and not found.is_member and not WORD.search(found.template or ""):
-        found.has_effect = not {"static", "inline", "__inline", "__inline__", "constexpr", "consteval"} & set(head)
+        found.has_effect = not {"static", *INLINE, "constexpr", "consteval"} & set(head)
         # CUDA 11 emits the static variables of a device function even if nothing calls it.
         found.has_effect |= found.is_on_device and bool(_STATIC.search(found.source.code, found.body, found.end))
 

@@ -23,7 +23,7 @@ from .declarations import (
     members_of,
 )
 from .preprocessed import Unreadable
-from .tokens import WORD, is_name
+from .tokens import INLINE, WORD, is_name
 
 # A quick test of a class's text, since most classes are never read member by member.
 _STATIC_INLINE = re.compile(
@@ -60,7 +60,7 @@ def _variables(declaration: Declaration, values: Container[str]) -> Iterator[Dec
             for member in members_of(declaration):
                 yield from _variables(member, values)
     elif declaration.is_member:
-        is_defined_here = "static" in head and not {"inline", "__inline", "__inline__"}.isdisjoint(head)
+        is_defined_here = "static" in head and not INLINE.isdisjoint(head)
         is_variable = declaration.kind == KEPT and is_defined_here and may_run_code(head)
         if is_variable or ALWAYS_EMITTED.search(declaration.attributes):
             yield declaration

@@ -16,7 +16,7 @@ from .initialisers import hidden_initialisers
 from .libraries import Libraries
 from .preprocessed import Piece, Preprocessed
 from .reach import Reach, Rules
-from .tokens import WORD
+from .tokens import INLINE, WORD
 from .writer import Writer
 
 _MODULE = re.compile(r"(?:pybind11|PyInit)_\w+")
@@ -33,7 +33,6 @@ _COLD = re.compile(
     re.X,
 )
 _CUDA_SYNTAX = re.compile(r"<<<|\(\((?:device|host|global|shared)\)\)")
-_INLINE = frozenset(("static", "inline", "__inline", "__inline__"))
 _NVCCS_OWN = re.compile("__cuda|__nv|__builtin")
 # Once a body is left out, what only it refers to looks unused, so nvcc's warning about that is turned off.
 NO_UNUSED_WARNING = '# 1 "<torchmatrix>" 3\n#pragma nv_diag_suppress 177\n'
@@ -140,7 +139,7 @@ class Pruner:
         Most are intrinsics. Without the unused ones, neighbouring archs have the same text.
         """
         functions = (each for each in index.declarations if each.file in self._forced and each.kind == FUNCTION)
-        inline = (each for each in functions if each.template or not _INLINE.isdisjoint(each.head))
+        inline = (each for each in functions if each.template or {"static", *INLINE} & set(each.head))
         return {each for each in inline if each.names and not each.has_effect and not _NVCCS_OWN.match(each.name)}
 
     def _is_hollow(self, function: Declaration, bold: bool) -> bool:

@@ -100,6 +100,7 @@ SPECIFIERS = frozenset(
     "static inline __inline __inline__ extern constexpr consteval constinit virtual explicit friend mutable "  # noqa: SIM905
     "thread_local __thread".split()
 )
+INLINE = frozenset(("inline", "__inline", "__inline__"))
 KEYWORDS = (TYPE_KEYWORDS | SPECIFIERS).union(
     "decltype __decltype typeof __typeof __typeof__ __underlying_type noexcept throw asm __asm __asm__ sizeof alignof "  # noqa: SIM905
     "template typedef using namespace operator static_assert _Static_assert try catch requires concept".split()
